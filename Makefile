@@ -1,0 +1,63 @@
+PYTHON ?= python3
+BIN := .venv/bin
+RUN := PYTHONPATH=tests:tests/sandbox $(BIN)/python
+# CLUSTER is "local" or "kind". Left unset, it is kind where a Docker engine answers.
+export CLUSTER
+
+.PHONY: help demo test lint format crds lock sandbox sandbox-down bench soak
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+demo: .venv/ready ## Start the sandbox and watch a leaking job get killed
+	@$(RUN) -m sandbox demo
+
+test: lint ## Run the linters and the unit, API-server, GPU and end-to-end tests
+	$(BIN)/pytest $(PYTEST_ARGS)
+
+lint: .venv/ready ## Run ruff, mypy, import-linter, helm lint and actionlint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(RUN) -m sandbox exec helm lint --strict charts/gpufence
+	$(RUN) -m sandbox exec actionlint .github/workflows/kind.yaml
+
+format: .venv/ready ## Format the code and apply ruff's fixes
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+crds: .venv/ready ## Regenerate the CRDs from the models
+	$(BIN)/gpufence crds --output-dir crds
+	$(BIN)/gpufence crds --output-dir charts/gpufence/definitions
+
+lock: $(BIN)/uv ## Resolve the dependencies again
+	$(BIN)/uv pip compile -q --universal --generate-hashes --python-version 3.11 --no-header \
+		pyproject.toml -o requirements/runtime.lock
+	$(BIN)/uv pip compile -q --universal --generate-hashes --python-version 3.11 --no-header \
+		--group dev -c requirements/runtime.lock -o requirements/dev.lock
+
+sandbox: .venv/ready ## Start the sandbox with the chart installed, or refresh its image and chart
+	@$(RUN) -m sandbox up
+
+sandbox-down: .venv/ready ## Remove the sandbox
+	@$(RUN) -m sandbox down
+
+bench: .venv/ready ## Measure kill speed and overhead beside a bare polling loop
+	@$(RUN) -m bench $(BENCH_ARGS)
+
+soak: .venv/ready ## Run 1,000 pod lifetimes under Kill, with leakers and restarts
+	@$(RUN) -m bench.soak $(SOAK_ARGS)
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' \
+		|| { echo 'Python 3.11 or newer is needed. Name one: make PYTHON=python3.12 ...'; exit 1; }
+	@echo '==> Creating .venv'
+	@$(PYTHON) -m venv .venv || { echo "Python's venv module is needed (Debian: python3-venv)."; exit 1; }
+	@$(BIN)/pip install -qq --disable-pip-version-check uv
+
+.venv/ready: pyproject.toml requirements/runtime.lock requirements/dev.lock | $(BIN)/uv
+	@echo '==> Installing the locked Python dependencies'
+	@$(BIN)/uv pip install -q -p .venv --require-hashes -r requirements/runtime.lock -r requirements/dev.lock
+	@$(BIN)/uv pip install -q -p .venv --no-deps --no-build-isolation -e .
+	@touch $@

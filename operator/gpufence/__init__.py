@@ -1,0 +1,1 @@
+"""Run training jobs on Kubernetes and keep every pod on the GPUs it was given."""

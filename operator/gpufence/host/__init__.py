@@ -1,0 +1,1 @@
+"""Adapters to the node: NVML, /proc, the kubelet and signals."""

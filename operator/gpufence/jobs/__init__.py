@@ -1,0 +1,1 @@
+"""Pure decisions about TrainingJobs: what to create, and what their status is."""
