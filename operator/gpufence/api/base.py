@@ -1,0 +1,30 @@
+"""What the three resource models share."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, PlainSerializer
+from pydantic.alias_generators import to_camel
+
+from gpufence.api.terms import Json
+
+
+def timestamp(moment: datetime) -> str:
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+Time = Annotated[AwareDatetime, PlainSerializer(timestamp)]
+
+
+class Model(BaseModel):
+    """Unknown fields are ignored, so that a process can read objects that a newer release wrote."""
+
+    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True, use_attribute_docstrings=True)
+
+    def wire(self) -> Json:
+        return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+
+def rules(*checks: Json) -> dict[str, Any]:
+    """CEL rules for the API server, as a schema fragment."""
+    return {"x-kubernetes-validations": list(checks)}

@@ -1,0 +1,198 @@
+"""The TrainingJob resource."""
+
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+
+from gpufence.api import job_rules
+from gpufence.api.base import Model, Time
+from gpufence.api.terms import Json, Verdict
+
+YEARS = 2**31 - 1
+
+
+class Gpus(Model):
+    per_worker: int | None = Field(None, ge=1, le=256)
+    """GPUs for each worker. The default is the trainer's own GPU limit, else 1."""
+    resource: str = Field("nvidia.com/gpu", max_length=317, pattern=r"^[a-z0-9.-]+/[A-Za-z0-9._-]+$")
+    """The device plugin's resource, such as nvidia.com/gpu, nvidia.com/gpu.shared or nvidia.com/mig-1g.5gb."""
+    product: str | None = Field(None, max_length=63, pattern=r"^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$")
+    """Run only on nodes whose nvidia.com/gpu.product label has this value."""
+    ids: Literal["Auto", "UUID", "Ordinal"] = "Auto"
+    """How CUDA_VISIBLE_DEVICES names the GPUs. Auto gives 0..n-1 where those are the worker's own, else UUIDs."""
+
+
+class Mpi(Model):
+    ssh_command: list[str] | None = Field(None, min_length=1, max_length=64)
+    """Runs an SSH server in the foreground. The default is the image's /usr/sbin/sshd with a generated config."""
+    ssh_port: int | None = Field(None, ge=1, le=65535)
+    """The server's port. The default is 2222, or under hostNetwork one derived from the job's UID."""
+    ssh_key_path: str = Field("/run/gpufence-ssh", max_length=256, pattern=r"^(/[A-Za-z0-9._-]+)+$")
+    """The folder that gets the job's keys and authorized_keys, such as /home/mpiuser/.ssh."""
+
+
+class TrainingJobSpec(Model):
+    model_config = ConfigDict(json_schema_extra=job_rules.SPEC)
+
+    workers: int = Field(1, ge=1, le=10000, json_schema_extra=job_rules.IMMUTABLE)
+    """The number of pods, rank 0 included."""
+    gpus: Gpus = Field(default_factory=Gpus, json_schema_extra={"default": {}, **job_rules.IMMUTABLE})
+    """The GPUs that each worker gets."""
+    framework: Literal["PyTorch", "TensorFlow", "JAX", "MPI", "Plain"] = Field(
+        "PyTorch", json_schema_extra=job_rules.IMMUTABLE
+    )
+    """Decides how the workers find each other. MPI is for Horovod and DeepSpeed too; Plain sets up nothing."""
+    mpi: Mpi = Field(default_factory=Mpi, json_schema_extra={"default": {}, **job_rules.IMMUTABLE})
+    """How MPI's workers reach each other. Other frameworks ignore it."""
+    admission: Literal["Auto", "Gang", "Immediate"] = Field("Auto", json_schema_extra=job_rules.IMMUTABLE)
+    """Gang creates the pods once all of them fit; Immediate creates them at once. Auto is Gang unless Kueue, another
+    scheduler or an autoscaler decides, or the template has constraints that the plan does not model."""
+    shared_memory: bool = Field(True, json_schema_extra=job_rules.IMMUTABLE)
+    """Give the trainer an in-memory /dev/shm instead of the runtime's 64 MB, unless it mounts its own."""
+    max_restarts: int = Field(0, ge=0, json_schema_extra=job_rules.IMMUTABLE)
+    """How often the whole gang starts again after a crash. A drain or a lost node costs none."""
+    suspend: bool = False
+    """Stop the workers and free their GPUs. Set it back to false to queue again."""
+    start_timeout_seconds: int = Field(300, ge=1, le=YEARS)
+    """If only some workers have a node after this long, all are released and the job queues again."""
+    active_deadline_seconds: int | None = Field(None, ge=1, le=YEARS)
+    """The job fails once it has held GPUs this long, over all attempts. Time queued or suspended does not count."""
+    ttl_seconds_after_finished: int | None = Field(None, ge=0, le=YEARS)
+    """Delete the job and its pods this long after it finishes."""
+    sidecar: Literal["Verify", "GateOnly"] = Field("Verify", json_schema_extra=job_rules.IMMUTABLE)
+    """Verify also watches for leaks from inside the pod, which shares one PID namespace. GateOnly only holds the
+    trainer until its GPUs are known, and leaves verification to the node agent."""
+    template: Json = Field(json_schema_extra=job_rules.TEMPLATE)
+    """An ordinary pod template. The trainer is the container named "trainer", else the one with a GPU limit, else
+    the first."""
+
+
+class Phase(StrEnum):
+    QUEUED = "Queued"
+    STARTING = "Starting"
+    RUNNING = "Running"
+    SUSPENDED = "Suspended"
+    SUCCEEDED = "Succeeded"
+    FAILED = "Failed"
+
+    @property
+    def finished(self) -> bool:
+        return self in (Phase.SUCCEEDED, Phase.FAILED)
+
+
+class Condition(Model):
+    type: str
+    """Running, Suspended, Succeeded, Failed or Finished."""
+    status: Literal["True", "False", "Unknown"]
+    """Whether the condition holds."""
+    reason: str
+    """Why, in one word."""
+    message: str = ""
+    """Why, in a sentence."""
+    last_transition_time: Time
+    """When the status last changed."""
+
+
+class Worker(Model):
+    index: int
+    """The worker's rank."""
+    pod: str
+    """The name of its pod."""
+    node: str | None = None
+    """The node that runs it."""
+    gpus: list[str] = Field(default_factory=list)
+    """The UUIDs of the GPUs or MIG instances that the kubelet gave it."""
+    verdict: Verdict = Verdict.UNVERIFIED
+    """Whether it keeps to its own GPUs."""
+    verdict_reason: str = ""
+    """Why it is Unverified."""
+    verified_at: Time | None = None
+    """When the verdict was reached."""
+    verdict_final: bool = False
+    """The pod has ended and the verdict is the last word on it."""
+
+
+class Demand(Model):
+    """What one worker asks of a node and of a quota, after the cluster's defaults and webhooks."""
+
+    priority: int = 0
+    """The value of its PriorityClass."""
+    priority_class: str = ""
+    """The name of that class."""
+    requests: dict[str, int] = Field(default_factory=dict)
+    """Its requests, in thousandths."""
+    limits: dict[str, int] = Field(default_factory=dict)
+    """Its limits, in thousandths."""
+    constraints: str = "{}"
+    """Its node selector, required node affinity and tolerations, as JSON."""
+    has_deadline: bool = False
+    """Its pod has a deadline, which quota scopes call Terminating."""
+    needs_agent: bool = False
+    """Its trainer is privileged, and so does not start without the node agent."""
+    gang: bool = True
+    """The job waits until all of its workers fit."""
+
+
+class Ending(Model):
+    kind: Literal["Success", "Crash", "Requeue", "Suspension", "Failure"]
+    """A Crash spends a restart, a Requeue does not, and a Failure ends the job."""
+    reason: str
+    """Why, in one word."""
+    message: str
+    """Why, in a sentence."""
+
+
+class Attempt(Model):
+    active_since: Time | None = None
+    """Since when it has held GPUs."""
+    ending: Ending | None = None
+    """How it ends, once that is known."""
+    stopped_at: Time | None = None
+    """When all its workers were seen to have stopped."""
+
+
+class TrainingJobStatus(Model):
+    phase: Phase = Phase.QUEUED
+    """Where the job stands."""
+    reason: str = ""
+    """Why, in one word, such as GPULeak, WorkerFailed or InvalidSpec."""
+    message: str = ""
+    """What happened and what to do."""
+    attempt: int = 0
+    """The number of times that the workers were created."""
+    gpus: int | None = None
+    """The number of GPUs of all the workers together."""
+    verdict: Verdict | None = None
+    """Leaking if any worker is, Clean if all are, else Unverified."""
+    restarts: int = 0
+    """The number of restarts that crashes have spent."""
+    requeues: int = 0
+    """The number of times that it queued again for free."""
+    last_failed_attempt: int | None = None
+    """The last attempt that crashed. Its pods are kept for their logs."""
+    active_seconds: int = 0
+    """The time for which it has held GPUs, up to current.activeSince."""
+    not_before: Time | None = None
+    """The end of the back-off before the next attempt."""
+    current: Attempt | None = None
+    """The attempt in progress."""
+    demand: Demand | None = None
+    """What the queue counts for each worker."""
+    conditions: list[Condition] = Field(
+        default_factory=list,
+        json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]},
+    )
+    """Conditions for `kubectl wait`."""
+    workers: list[Worker] = Field(default_factory=list)
+    """Each worker's pod, GPUs and verdict."""
+
+
+class TrainingJob(Model):
+    """A training run: one or more workers, each kept on the GPUs that it was given."""
+
+    metadata: Json
+    spec: TrainingJobSpec
+    """What to run."""
+    status: TrainingJobStatus = Field(default_factory=TrainingJobStatus)
+    """What the operator has observed."""
