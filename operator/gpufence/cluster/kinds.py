@@ -1,0 +1,32 @@
+"""The kinds of object that gpufence reads or writes, and their URLs."""
+
+from typing import NamedTuple
+from urllib.parse import quote
+
+from gpufence.api.names import API_VERSION
+
+
+class Kind(NamedTuple):
+    api_version: str
+    plural: str
+
+    def path(self, namespace: str | None = None, name: str | None = None) -> str:
+        root = f"/apis/{self.api_version}" if "/" in self.api_version else f"/api/{self.api_version}"
+        parts = (*(("namespaces", namespace) if namespace else ()), self.plural, *((name,) if name else ()))
+        return "/".join([root, *(quote(part, safe="") for part in parts)])
+
+
+CONFIG_MAPS = Kind("v1", "configmaps")
+EVENTS = Kind("v1", "events")
+NAMESPACES = Kind("v1", "namespaces")
+NODES = Kind("v1", "nodes")
+PODS = Kind("v1", "pods")
+QUOTAS = Kind("v1", "resourcequotas")
+SECRETS = Kind("v1", "secrets")
+SERVICES = Kind("v1", "services")
+JOBS = Kind("batch/v1", "jobs")
+PRIORITY_CLASSES = Kind("scheduling.k8s.io/v1", "priorityclasses")
+RESOURCE_SLICES = Kind("resource.k8s.io/v1", "resourceslices")
+TRAINING_JOBS = Kind(API_VERSION, "trainingjobs")
+GPU_LEAKS = Kind(API_VERSION, "gpuleaks")
+GPU_NODES = Kind(API_VERSION, "gpunodes")

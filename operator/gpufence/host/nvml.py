@@ -1,0 +1,119 @@
+"""The few things that gpufence asks of NVML. Any call here can hang or crash the process."""
+
+import ctypes
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import pynvml
+
+from gpufence.verify.devices import Entry, Gpu, Instance
+
+UNKNOWN_ERROR = "Unknown Error"
+GRAPHICS = "nvmlDeviceGetGraphicsRunningProcesses_v3"
+LISTS = ("nvmlDeviceGetComputeRunningProcesses_v3", GRAPHICS, "nvmlDeviceGetMPSComputeRunningProcesses_v3")
+TOO_SMALL = pynvml.NVML_ERROR_INSUFFICIENT_SIZE
+NOT_AVAILABLE = (1 << 64) - 1
+FIRST_CAPACITY = 64
+ROW = struct.Struct("IQII")  # PID, memory, GPU instance, compute instance.
+
+
+class NvmlError(Exception):
+    pass
+
+
+@contextmanager
+def translated() -> Iterator[None]:
+    try:
+        yield
+    except pynvml.NVMLError as error:
+        raise NvmlError(describe(error.value)) from None
+
+
+def describe(code: int) -> str:
+    return UNKNOWN_ERROR if code == pynvml.NVML_ERROR_UNKNOWN else str(pynvml.NVMLError(code))
+
+
+def start() -> tuple[str, int]:
+    """Open the session. Returns the driver's version and the number of GPUs."""
+    with translated():
+        pynvml.nvmlInit()
+        driver, count = pynvml.nvmlSystemGetDriverVersion(), pynvml.nvmlDeviceGetCount()
+    if not all(hasattr(pynvml.nvmlLib, name) for name in LISTS):
+        raise NvmlError(f"driver {driver} is too old to list processes by MIG instance")
+    if not count:
+        raise NvmlError("NVML sees no GPU")
+    return driver, count
+
+
+class Card:
+    """One GPU. Not for two threads at once."""
+
+    def __init__(self, index: int) -> None:
+        with translated():
+            self._handle = handle = pynvml.nvmlDeviceGetHandleByIndex(index)
+            self.gpu = Gpu(
+                uuid=pynvml.nvmlDeviceGetUUID(handle),
+                minor=pynvml.nvmlDeviceGetMinorNumber(handle),
+                pci=pynvml.nvmlDeviceGetPciInfo(handle).busId,
+                product=pynvml.nvmlDeviceGetName(handle),
+                instances=self._instances(),
+            )
+        self._lists = [(getattr(pynvml.nvmlLib, name), name == GRAPHICS) for name in LISTS]
+        self._count = ctypes.c_uint()
+        self._count_pointer = ctypes.byref(self._count)
+        self._reserve(FIRST_CAPACITY)
+
+    def _instances(self) -> tuple[Instance, ...]:
+        found = []
+        with suppress(pynvml.NVMLError_NotSupported):
+            if pynvml.nvmlDeviceGetMigMode(self._handle)[0]:
+                for slot in range(pynvml.nvmlDeviceGetMaxMigDeviceCount(self._handle)):
+                    with suppress(pynvml.NVMLError_NotFound):
+                        each = pynvml.nvmlDeviceGetMigDeviceHandleByIndex(self._handle, slot)
+                        gi, ci = pynvml.nvmlDeviceGetGpuInstanceId(each), pynvml.nvmlDeviceGetComputeInstanceId(each)
+                        found.append(Instance(pynvml.nvmlDeviceGetUUID(each), gi, ci))
+        return tuple(found)
+
+    def repartitioned(self) -> bool:
+        with translated():
+            return self._instances() != self.gpu.instances
+
+    def _reserve(self, capacity: int) -> None:
+        self._capacity = capacity
+        # Twice the room, because some 535 drivers write longer rows than their header declares.
+        self._rows = ctypes.create_string_buffer(2 * capacity * ROW.size)
+
+    def entries(self) -> tuple[Entry, ...]:
+        """The compute, graphics and MPS lists together.
+
+        pynvml's wrappers ask for the size first and build an object per row. One call into a kept buffer costs less
+        than half as much, and this runs 20 times a second for every GPU.
+        """
+        found: dict[tuple[int, str], Entry] = {}
+        for function, graphics in self._lists:
+            self._count.value = self._capacity
+            while (code := function(self._handle, self._count_pointer, self._rows)) == TOO_SMALL:
+                self._reserve(2 * max(self._count.value, self._capacity))
+                self._count.value = self._capacity
+            if code == pynvml.NVML_ERROR_NOT_SUPPORTED and function is not self._lists[0][0]:
+                continue  # A card that cannot run such contexts has none.
+            if code:
+                raise NvmlError(describe(code))
+            for row in range(self._count.value):
+                pid, memory, gi, ci = ROW.unpack_from(self._rows, row * ROW.size)
+                device = self.gpu.device(gi, ci)
+                if device is None:
+                    raise NvmlError("NVML listed a process on an unknown MIG instance")
+                if (pid, device) not in found:
+                    found[pid, device] = Entry(pid, device, None if memory == NOT_AVAILABLE else memory, graphics)
+        return tuple(found.values())
+
+    def usage(self) -> tuple[tuple[int, int] | None, int | None]:
+        """Memory used and total, and utilisation. A MIG parent gives neither."""
+        memory = utilization = None
+        with suppress(pynvml.NVMLError):
+            info = pynvml.nvmlDeviceGetMemoryInfo(self._handle)
+            memory = (info.used, info.total)
+            utilization = pynvml.nvmlDeviceGetUtilizationRates(self._handle).gpu
+        return memory, utilization
