@@ -1,0 +1,246 @@
+"""Turn another kind of job into a TrainingJob, noting whatever is left behind."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from gpufence.api import names
+from gpufence.api.terms import Json
+
+REPLICA_SPECS = {"PyTorchJob": "pytorchReplicaSpecs", "TFJob": "tfReplicaSpecs", "MPIJob": "mpiReplicaSpecs"}
+KINDS = (*REPLICA_SPECS, "Job")
+MAIN_CONTAINERS = {"PyTorchJob": "pytorch", "TFJob": "tensorflow"}
+RUN_POLICY = {
+    "backoffLimit": "maxRestarts",
+    "activeDeadlineSeconds": "activeDeadlineSeconds",
+    "ttlSecondsAfterFinished": "ttlSecondsAfterFinished",
+    "suspend": "suspend",
+}
+JOB_BACKOFF_LIMIT = 6
+RESTARTS_FOR_UNLIMITED = 3
+SERVER_LABELS = ("batch.kubernetes.io/", "controller-uid", "job-name", f"{names.GROUP}/")
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+class ConversionError(Exception):
+    pass
+
+
+def mapping(value: Any, path: str) -> Json:
+    if value is not None and not isinstance(value, dict):
+        raise ConversionError(f"{path} must be a mapping")
+    return value or {}
+
+
+def entries(value: Any, path: str) -> list[Json]:
+    if value is not None and not (isinstance(value, list) and all(isinstance(each, dict) for each in value)):
+        raise ConversionError(f"{path} must be a list of mappings")
+    return value or []
+
+
+def whole_number(value: Any, path: str) -> int:
+    if isinstance(value, bool) or not str(value).isdecimal():
+        raise ConversionError(f"{path} is {value!r}; use a whole number")
+    return int(value)
+
+
+def differences(ours: Any, theirs: Any, path: str) -> Iterator[str]:
+    """The paths at which `theirs` has something that `ours` lacks."""
+    if isinstance(ours, dict) and isinstance(theirs, dict):
+        for key, value in theirs.items():
+            yield from differences(ours.get(key), value, f"{path}.{key}")
+    elif isinstance(ours, list) and isinstance(theirs, list) and len(ours) == len(theirs):
+        for at, pair in enumerate(zip(ours, theirs, strict=True)):
+            yield from differences(pair[0], pair[1], f"{path}[{at}]")
+    elif ours != theirs:
+        yield path
+
+
+@dataclass
+class Role:
+    path: str
+    replicas: int
+    template: Json
+    restarts: bool
+
+    @property
+    def containers(self) -> list[Json]:
+        containers: list[Json] = self.template["spec"]["containers"]
+        return containers
+
+
+@dataclass
+class Conversion:
+    """Takes fields out of `source` as it uses them, so that the rest can be listed."""
+
+    kind: str
+    source: Json
+    spec: Json = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def leave(self, rest: Json, path: str) -> None:
+        self.notes += [f"{path}.{key} was not carried over" for key, value in rest.items() if value not in (None, {})]
+
+    def role(self, body: Json, path: str, replicas: int) -> Role:
+        template = mapping(body.pop("template", None), f"{path}.template")
+        pod = mapping(template.get("spec"), f"{path}.template.spec")
+        if not entries(pod.get("containers"), f"{path}.template.spec.containers"):
+            raise ConversionError(f"{path}.template.spec.containers is missing")
+        policies = (body.pop("restartPolicy", None), pod.pop("restartPolicy", None))
+        return Role(path, replicas, template, any(each in ("OnFailure", "Always", "ExitCode") for each in policies))
+
+    def roles(self, allowed: tuple[str, ...]) -> dict[str, Role]:
+        key, found = REPLICA_SPECS[self.kind], {}
+        for name, value in mapping(self.source.pop(key, None), f"spec.{key}").items():
+            path = f"spec.{key}.{name}"
+            body = mapping(value, path)
+            if replicas := whole_number(body.pop("replicas", 1), f"{path}.replicas"):
+                if str(name).lower() not in allowed:
+                    raise ConversionError(f"{path}: a TrainingJob has only workers; remove this role")
+                found[name.lower()] = self.role(body, path, replicas)
+                self.leave(body, path)
+        if not found:
+            raise ConversionError(f"spec.{key} has no replicas")
+        return found
+
+    def equal_roles(self, leaders: tuple[str, ...]) -> Role:
+        roles = list(self.roles((*leaders, "worker")).items())
+        chosen = next((role for name, role in roles if name == "worker"), roles[0][1])
+        for _, role in roles:
+            for path in differences(chosen.template, role.template, f"{role.path}.template"):
+                self.notes.append(f"{path} was not carried over: every worker uses the template of {chosen.path}")
+        return Role(chosen.path, sum(r.replicas for _, r in roles), chosen.template, any(r.restarts for _, r in roles))
+
+    def pytorch(self) -> Role:
+        role = self.equal_roles(("master",))
+        if (processes := self.source.pop("nprocPerNode", "auto")) not in ("auto", "gpu"):
+            trainer = self.trainer(role)
+            trainer["env"] = [*(trainer.get("env") or []), {"name": "PET_NPROC_PER_NODE", "value": str(processes)}]
+        return role
+
+    def mpi(self) -> Role:
+        roles = self.roles(("launcher", "worker"))
+        if roles.keys() != {"launcher", "worker"}:
+            raise ConversionError("spec.mpiReplicaSpecs needs a Launcher and a Worker")
+        launcher, worker = roles["launcher"], roles["worker"]
+        front, trainer = launcher.containers[0], self.trainer(worker)
+        server = [*(trainer.pop("command", None) or []), *(trainer.pop("args", None) or [])]
+        if server:
+            self.notes.append(
+                f"the command of {worker.path} was not carried over: the workers run the image's sshd,"
+                " or spec.mpi.sshCommand"
+            )
+        words = [*(front.pop("command", None) or []), *(front.pop("args", None) or [])]
+        if not words:
+            raise ConversionError(f"{launcher.path} has no command; put the image's entry point there")
+        trainer["command"] = words
+        own = entries(trainer.get("env"), f"{worker.path}: env")
+        added = entries(front.pop("env", None), f"{launcher.path}: env")
+        if env := [each for each in own if all(each.get("name") != other.get("name") for other in added)] + added:
+            trainer["env"] = env
+        front["name"] = trainer.get("name")
+        for path in differences(worker.template, launcher.template, f"{launcher.path}.template"):
+            self.notes.append(f"{path} was not carried over: the launcher's command runs in worker 0")
+        if key_path := self.source.pop("sshAuthMountPath", None):
+            self.spec["mpi"] = {"sshKeyPath": key_path}
+        if self.source.get("mpiImplementation") == "OpenMPI":
+            del self.source["mpiImplementation"]
+        if str(self.source.get("slotsPerWorker")) == str(next(iter(gpu_limits(trainer).values()), 1)):
+            del self.source["slotsPerWorker"]
+        return Role(worker.path, worker.replicas, worker.template, launcher.restarts)
+
+    def job(self) -> Role:
+        source = self.source
+        parallelism = whole_number(source.pop("parallelism", 1), "spec.parallelism")
+        completions = whole_number(source.pop("completions", parallelism), "spec.completions")
+        if completions > parallelism or not completions:
+            raise ConversionError("spec.completions must be from 1 to spec.parallelism: all workers run at once")
+        for key in ("completionMode", "selector", "manualSelector"):
+            source.pop(key, None)
+        source.setdefault("backoffLimit", JOB_BACKOFF_LIMIT)
+        return self.role(source, "spec", completions)
+
+    def trainer(self, role: Role) -> Json:
+        named = (each for each in role.containers if each.get("name") in ("trainer", MAIN_CONTAINERS.get(self.kind)))
+        return next(named, next((each for each in role.containers if gpu_limits(each)), role.containers[0]))
+
+    def run_policy(self, role: Role) -> None:
+        policy = mapping(self.source.pop("runPolicy", None), "spec.runPolicy")
+        for old, new in RUN_POLICY.items():
+            if (value := policy.pop(old, self.source.pop(old, None))) is not None:
+                self.spec[new] = value
+        scheduling = mapping(policy.pop("schedulingPolicy", None), "spec.runPolicy.schedulingPolicy")
+        if priority := scheduling.pop("priorityClass", None):
+            role.template["spec"].setdefault("priorityClassName", priority)
+        self.leave(scheduling, "spec.runPolicy.schedulingPolicy")
+        self.leave(policy, "spec.runPolicy")
+        if role.restarts and "maxRestarts" not in self.spec:
+            self.spec["maxRestarts"] = RESTARTS_FOR_UNLIMITED
+            self.notes.append(f"restarts without limit became spec.maxRestarts: {RESTARTS_FOR_UNLIMITED}")
+
+    def gpus(self, role: Role) -> Json:
+        trainer = self.trainer(role)
+        limits = gpu_limits(trainer)
+        resource, count = next(iter(limits.items()), ("nvidia.com/gpu", 0))
+        if not (count := whole_number(count, f"{role.path}: resources.limits[{resource}]")):
+            self.notes.append(f"{role.path} asks for no GPU; each worker of a TrainingJob gets at least one")
+        resources = trainer.get("resources") or {}
+        for side in ("limits", "requests"):
+            if side in resources:
+                resources[side] = {key: value for key, value in (resources[side] or {}).items() if key != resource}
+        trainer["resources"] = {key: value for key, value in resources.items() if value}
+        env = entries(trainer.get("env"), f"{role.path}: env")
+        for name in (each["name"] for each in env if each.get("name") in names.VISIBLE_DEVICES):
+            self.notes.append(f"env {name} was not carried over: gpufence sets the visible devices")
+        trainer["env"] = [each for each in env if each.get("name") not in names.VISIBLE_DEVICES]
+        for key in ("env", "resources"):
+            if not trainer[key]:
+                del trainer[key]
+        # With its GPU limit moved to spec.gpus, the trainer is known by coming first.
+        role.containers.sort(key=lambda each: each is not trainer)
+        return {"perWorker": count or 1} | ({} if resource == "nvidia.com/gpu" else {"resource": resource})
+
+
+def gpu_limits(container: Json) -> Json:
+    resources = mapping(container.get("resources"), "resources")
+    stated = mapping(resources.get("requests"), "resources.requests") | mapping(
+        resources.get("limits"), "resources.limits"
+    )
+    return {
+        name: count for name, count in stated.items() if str(name).startswith(("nvidia.com/gpu", "nvidia.com/mig-"))
+    }
+
+
+def portable(metadata: Any, path: str, keys: tuple[str, ...]) -> Json:
+    """Without what a server added, for a manifest that came from `kubectl get`."""
+    given = mapping(metadata, path)
+    kept = {key: given[key] for key in keys if given.get(key)}
+    for part in ("labels", "annotations"):
+        items = mapping(given.get(part), f"{path}.{part}").items()
+        if values := {k: v for k, v in items if k != LAST_APPLIED and not str(k).startswith(SERVER_LABELS)}:
+            kept[part] = values
+    return kept
+
+
+def convert(document: Json) -> tuple[Json, list[str]]:
+    kind = document["kind"]
+    # The trip through JSON separates parts that a YAML anchor shares.
+    work = Conversion(kind, json.loads(json.dumps(mapping(document.get("spec"), "spec"), default=str)))
+    framework, read = {
+        "PyTorchJob": ("PyTorch", work.pytorch),
+        "TFJob": ("TensorFlow", lambda: work.equal_roles(())),
+        "MPIJob": ("MPI", work.mpi),
+        "Job": ("Plain", work.job),
+    }[kind]
+    role = read()
+    spec = {"workers": role.replicas, "gpus": work.gpus(role), "framework": framework}
+    work.run_policy(role)
+    work.leave(work.source, "spec")
+    about_pods = portable(role.template.get("metadata"), f"{role.path}.template.metadata", ())
+    template = ({"metadata": about_pods} if about_pods else {}) | {"spec": role.template["spec"]}
+    metadata = portable(document.get("metadata"), "metadata", ("name", "generateName", "namespace"))
+    if not metadata.keys() & {"name", "generateName"}:
+        raise ConversionError("metadata.name is missing")
+    job = {"apiVersion": names.API_VERSION, "kind": "TrainingJob", "metadata": metadata}
+    return job | {"spec": spec | work.spec | {"template": template}}, work.notes

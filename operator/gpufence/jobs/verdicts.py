@@ -1,0 +1,74 @@
+"""Each worker's verdict, from the agent's word, the leak records and the sidecar's report."""
+
+from datetime import datetime
+
+from pydantic import ValidationError
+
+from gpufence.api.terms import Doubt, Verdict
+from gpufence.api.trainingjob import Worker
+from gpufence.jobs.observed import WorkerPod
+from gpufence.jobs.world import World
+from gpufence.verify.records import Report
+
+
+def sidecar_report(pod: WorkerPod) -> Report | None:
+    """The pod's owner can write anything here, so it can incriminate the pod and do nothing else."""
+    if not pod.sidecar_exit or not pod.sidecar_exit.message:
+        return None
+    try:
+        return Report.model_validate_json(pod.sidecar_exit.message)
+    except ValidationError:
+        return None
+
+
+def unrecorded_reports(world: World) -> list[tuple[WorkerPod, Report]]:
+    found = []
+    for pod in world.pods:
+        if report := sidecar_report(pod):
+            leak, weight = world.leaks.get(pod.name), (report.action.strength, report.unconfirmed is None)
+            if leak is None or (leak.action.strength, leak.unconfirmed is None) < weight:
+                found.append((pod, report))
+    return found
+
+
+def describe(world: World, pod: WorkerPod, before: Worker | None, now: datetime) -> Worker:
+    said, leak = world.verdicts.get(pod.uid), world.leaks.get(pod.name)
+    worker = Worker(index=pod.index, pod=pod.name, node=pod.node, gpus=list(pod.gpus))
+    if before and before.verdict_final:
+        worker = before.model_copy()
+    elif said:
+        worker.verdict, worker.verdict_reason, worker.verified_at = said.verdict, said.reason, said.since
+        worker.gpus, worker.verdict_final = said.gpus or worker.gpus, said.final
+    elif pod.node and pod.node not in world.reporting:
+        worker.verdict_reason = Doubt.AGENT_UNAVAILABLE
+    else:
+        worker.verdict_reason = Doubt.NOT_OBSERVED if pod.ended else Doubt.NOT_STARTED
+    if worker.verdict is not Verdict.LEAKING:
+        if (leak and not leak.unconfirmed) or (before and before.verdict is Verdict.LEAKING):
+            worker.verdict, worker.verdict_reason = Verdict.LEAKING, ""
+            worker.verified_at = leak.first_seen if leak else before.verified_at if before else now
+        elif leak:
+            worker.verdict, worker.verdict_reason = Verdict.UNVERIFIED, Doubt.UNCONFIRMED_SIGHTING
+    return worker
+
+
+def after_deletion(worker: Worker) -> Worker:
+    if worker.verdict_final or worker.verdict is Verdict.LEAKING:
+        return worker
+    return worker.model_copy(update={"verdict": Verdict.UNVERIFIED, "verdict_reason": Doubt.NOT_OBSERVED})
+
+
+def describe_all(world: World, pods: list[WorkerPod], before: list[Worker], now: datetime) -> list[Worker]:
+    by_pod = {each.pod: each for each in before}
+    workers = {each.index: after_deletion(each) for each in before}
+    workers |= {pod.index: describe(world, pod, by_pod.get(pod.name), now) for pod in pods}
+    return [workers[index] for index in sorted(workers)]
+
+
+def overall(workers: list[Worker], expected: int) -> Verdict | None:
+    verdicts = {each.verdict for each in workers}
+    if Verdict.LEAKING in verdicts:
+        return Verdict.LEAKING
+    if not workers:
+        return None
+    return Verdict.CLEAN if verdicts == {Verdict.CLEAN} and len(workers) == expected else Verdict.UNVERIFIED
