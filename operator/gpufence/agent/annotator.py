@@ -1,0 +1,51 @@
+"""Tell each worker pod its GPUs and its enforcement mode, through its annotations."""
+
+import json
+
+from gpufence.agent.roster import Roster
+from gpufence.api import names
+from gpufence.api.terms import Json
+from gpufence.cluster import kinds
+from gpufence.cluster.client import Api, ApiError
+from gpufence.cluster.queue import WorkQueue
+from gpufence.jobs.injection import late_annotations
+from gpufence.verify.verifier import Verifier
+
+
+def was_told(pod: Json) -> bool:
+    """A copy of another pod's manifest carries that pod's values."""
+    uid = json.dumps(pod["metadata"]["uid"])
+    return uid in pod["metadata"].get("annotations", {}).get(names.ASSIGNMENT, "")
+
+
+class Annotator:
+    def __init__(self, api: Api, roster: Roster, verifier: Verifier) -> None:
+        self._api, self._roster, self._verifier = api, roster, verifier
+        self.queue: WorkQueue[str] = WorkQueue(self._write)
+
+    def review(self) -> None:
+        if self._roster.synced():
+            for uid, pod in self._roster.ledger.pods.items():
+                if pod.training_job and self._missing(uid):
+                    self.queue.add(uid)
+
+    def _missing(self, uid: str) -> dict[str, str]:
+        pod, ledger = self._roster.objects.get(uid), self._roster.ledger
+        if pod is None or ledger.pods[uid].ended or uid in ledger.deleted:
+            return {}
+        assignment, told = ledger.assignment(uid), was_told(pod)
+        wanted = {names.MODE: names.PAUSED if self._roster.paused() else self._roster.mode(uid).value}
+        if not told and assignment.doubt is None:
+            wanted |= late_annotations(pod, assignment, list(self._verifier.gpus.values()), self._verifier.gpu_count)
+        elif not told and not self._roster.paused():
+            return {}
+        current = pod["metadata"].get("annotations", {})
+        return {key: value for key, value in wanted.items() if current.get(key) != value}
+
+    async def _write(self, uid: str) -> None:
+        if missing := self._missing(uid):
+            try:
+                await self._api.patch(kinds.PODS, self._roster.objects[uid], {"metadata": {"annotations": missing}})
+            except ApiError as error:
+                if error.code != 404:
+                    raise

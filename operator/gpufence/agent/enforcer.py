@@ -1,0 +1,196 @@
+"""From a sample to SIGKILL. Nothing here waits for the API server."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from gpufence.agent.sampler import Sampler
+from gpufence.api.terms import Doubt, Mode
+from gpufence.host import procfs, signals
+from gpufence.host.clock import now
+from gpufence.verify import conditions
+from gpufence.verify.assignments import Assignment
+from gpufence.verify.conditions import Decision, Evidence, Sighting
+from gpufence.verify.devices import Sample, translates_pids
+from gpufence.verify.processes import Process
+from gpufence.verify.verifier import Blindness, Pods, Verifier
+
+log = logging.getLogger(__name__)
+
+ENVIRONMENT_WAIT = 0.002
+ORPHAN_SCAN_PERIOD = 5.0
+PAUSE_PROGRAMS = ("pause", "pod")
+
+
+class Roll(Pods, Protocol):
+    """The node's pods, as the enforcer needs them."""
+
+    async def confirm(self, uid: str) -> Assignment:
+        """Ask the kubelet again."""
+
+    def notice(self, uid: str) -> None:
+        """A process of this pod is on a GPU."""
+
+    def is_sidecar(self, process: Process) -> bool: ...
+    def is_container(self, process: Process) -> bool: ...
+    def sees_all_processes(self) -> bool | None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    sighting: Sighting
+    process: Process
+    decision: Decision
+    name: str
+    environment: dict[str, str]
+
+
+class Enforcer:
+    def __init__(
+        self,
+        roll: Roll,
+        verifier: Verifier,
+        table: procfs.ProcessTable,
+        period: float,
+        report: Callable[[Finding], None],
+    ) -> None:
+        self.verifier = verifier
+        self.sampler = Sampler(period, self._started, self._observed, self._blinded)
+        self.listeners: list[Callable[[], None]] = []  # Called when a verdict may have changed.
+        self._roll, self._table, self._report = roll, table, report
+        self._tasks: asyncio.TaskGroup | None = None
+        self._retry: asyncio.TimerHandle | None = None
+        self._nvml_problem = verifier.blind
+        self._scanned: tuple[float, list[Sighting]] = (0.0, [])
+        self._scanning = False
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as self._tasks:
+            await self.sampler.run()
+
+    def _changed(self) -> None:
+        for listener in self.listeners:
+            listener()
+
+    def _started(self, gpu_count: int) -> None:
+        self.verifier.start(gpu_count)
+        self._nvml_problem = None
+        self._check_sight()
+
+    def _blinded(self, problem: Blindness) -> None:
+        self._nvml_problem = problem
+        self._check_sight()
+
+    def _check_sight(self) -> None:
+        blind = self._nvml_problem
+        if blind is None and not procfs.in_first_pid_namespace():
+            if not translates_pids(self.sampler.driver):
+                blind = Blindness(
+                    Doubt.NO_PID_TRANSLATION, f"driver {self.sampler.driver} lists another namespace's PIDs"
+                )
+            elif (sees := self._roll.sees_all_processes()) is None:
+                blind = Blindness(Doubt.KUBELET_UNAVAILABLE, "the kubelet's pod-resources socket has not answered yet")
+            elif not sees:
+                blind = Blindness(Doubt.NO_HOST_PID, "outside the node's PID namespace NVML hides other pods")
+        if blind != self.verifier.blind:
+            log.warning("not verifying: %s", blind.detail) if blind else log.info("verifying")
+            self.verifier.blind = blind
+        self._changed()
+
+    def _observed(self, samples: list[Sample]) -> None:
+        if self.verifier.blind:
+            self._check_sight()
+        changed = False
+        for sample in samples:
+            before = set(self.verifier.sightings(sample.index)), self.verifier.gpus.get(sample.index)
+            last = self.verifier.samples.get(sample.index)
+            # A blind verifier keeps the inventory, which injection needs, but its PIDs mean nothing.
+            sample = replace(sample, entries=(), previous=0.0) if self.verifier.blind else sample
+            self.verifier.observe(sample, {entry.pid: self._table.get(entry.pid) for entry in sample.entries})
+            after = set(self.verifier.sightings(sample.index)), self.verifier.gpus.get(sample.index)
+            for sighting in after[0] - before[0]:
+                if sighting.pod:
+                    self._roll.notice(sighting.pod)
+            changed |= before != after or last is None or last.fault != sample.fault
+        self.review()
+        if changed:
+            self._changed()
+
+    def review(self) -> None:
+        """Look for suspects. Call it whenever an assignment or a mode may have changed."""
+        if self._tasks is None or self.verifier.blind:
+            return
+        moment = now()
+        for sighting in self.verifier.suspects(self._roll, moment):
+            self._tasks.create_task(self._investigate(sighting))
+        orphans = self.verifier.orphans(moment)
+        due = orphans != self._scanned[1] or moment - self._scanned[0] > ORPHAN_SCAN_PERIOD
+        if orphans and due and not self._scanning:
+            self._scanning, self._scanned = True, (moment, orphans)
+            self._tasks.create_task(self._scan_orphans(orphans))
+
+    async def _investigate(self, sighting: Sighting) -> None:
+        uid, process = sighting.pod, sighting.process
+        assert uid
+        assert process
+        second = asyncio.ensure_future(self.sampler.confirm(sighting.index))
+        assignment = asyncio.ensure_future(self._roll.confirm(uid))
+        await asyncio.sleep(0)  # Both requests go out before /proc is read.
+        environment = asyncio.get_running_loop().run_in_executor(None, procfs.visible_devices, sighting.pid)
+        name = procfs.name_of(sighting.pid)
+        holds = procfs.holds_gpu(sighting.pid, sighting.gpu.minor)
+        await second
+        await assignment
+        current = self._table.get(sighting.pid)
+        heirs = await self._heirs(sighting) if conditions.needs_heirs(sighting, current) else ()
+        if not environment.done():
+            await asyncio.wait([environment], timeout=ENVIRONMENT_WAIT)
+
+        evidence = Evidence(second.result(), current, holds, heirs, assignment.result())
+        decision = self.verifier.decide(sighting, evidence, self._roll.mode(uid))
+        if decision and decision.targets:
+            if signals.strike(self._table, decision.targets):
+                await asyncio.to_thread(signals.sweep, self._table, uid, self._spared)
+            else:
+                decision = conditions.NOT_DELIVERED
+        self.verifier.conclude(sighting, decision, now())
+        if decision:
+            own = current in (process, None)  # What was read under a reused PID is a stranger's.
+            variables = environment.result() if own and environment.done() else {}
+            self._report(Finding(sighting, process, decision, name if own else "", variables))
+        self._changed()
+        self._schedule_retry()
+
+    def _schedule_retry(self) -> None:
+        if self._retry:
+            self._retry.cancel()
+        # Later retries ride on the helper's heartbeat.
+        if (wait := self.verifier.next_retry() - now()) < 1:
+            self._retry = asyncio.get_running_loop().call_later(max(wait, 0) + 1e-3, self.review)
+
+    def _spared(self, process: Process) -> bool:
+        """The pod's plumbing stays, so that it ends as any failed pod does."""
+        if self._roll.is_sidecar(process) or process.place.container is None:
+            return True
+        return not self._roll.is_container(process) and procfs.name_of(process.pid) in PAUSE_PROGRAMS
+
+    async def _holders(self, minor: int) -> list[Process]:
+        """Processes of pods that have the GPU open, without monitors: exempt pods and gpufence's sidecars."""
+        found = await asyncio.to_thread(lambda: [p for p in self._table.in_pods() if procfs.holds_gpu(p.pid, minor)])
+        watched = (each for each in found if each.place.pod and self._roll.mode(each.place.pod) is not Mode.IGNORE)
+        return [each for each in watched if not self._roll.is_sidecar(each)]
+
+    async def _heirs(self, sighting: Sighting) -> tuple[Process, ...]:
+        holders = await self._holders(sighting.gpu.minor)
+        return conditions.heirs_among(holders, sighting, self.verifier.sightings(sighting.index))
+
+    async def _scan_orphans(self, orphans: list[Sighting]) -> None:
+        for minor in {orphan.gpu.minor for orphan in orphans}:
+            pods = frozenset(each.place.pod for each in await self._holders(minor) if each.place.pod)
+            for orphan in orphans:
+                if orphan.gpu.minor == minor:
+                    self.verifier.note_holders(orphan, pods)
+        self._scanning = False
+        self._changed()

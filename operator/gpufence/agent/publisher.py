@@ -1,0 +1,72 @@
+"""Keep the node's GPUNode current: soon after a change, and at every heartbeat."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from gpufence.api import names
+from gpufence.api.gpunode import HEARTBEAT_SECONDS, GPUNodeStatus
+from gpufence.api.terms import Json
+from gpufence.cluster import kinds
+from gpufence.cluster.client import Api, ApiError
+from gpufence.verify.expiry import expire
+
+log = logging.getLogger(__name__)
+
+SETTLE = 0.1  # Changes come in bursts, and a kill in progress should have the CPU.
+SHORTEST_INTERVAL = 0.4
+
+
+def gist(status: GPUNodeStatus) -> object:
+    """All but the figures that drift, which can wait for the heartbeat."""
+    gpus = [(gpu.health, gpu.owners, [(each.pid, each.foreign) for each in gpu.processes]) for gpu in status.gpus]
+    return status.state, status.message, status.alerts, status.pods, gpus
+
+
+class Publisher:
+    def __init__(self, api: Api, node: Callable[[], Json | None], survey: Callable[[], GPUNodeStatus]) -> None:
+        self._api, self._node, self._survey = api, node, survey
+        self._wanted = asyncio.Event()
+        self._metadata: Json | None = None
+
+    def wake(self) -> None:
+        self._wanted.set()
+
+    async def run(self) -> None:
+        loop = asyncio.get_running_loop()
+        written, due = None, 0.0
+        while True:
+            self._wanted.clear()
+            status = self._survey()
+            if gist(status) != written or loop.time() >= due:
+                try:
+                    await self._write(status)
+                    written, due = gist(status), loop.time() + HEARTBEAT_SECONDS
+                except ApiError as error:
+                    log.log(logging.DEBUG if error.code == 409 else logging.WARNING, "writing the GPUNode: %s", error)
+                    self._metadata, due = None, loop.time() + (0 if error.code == 409 else 2)
+                await asyncio.sleep(SHORTEST_INTERVAL)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._wanted.wait(), due - loop.time())
+                await asyncio.sleep(SETTLE)
+
+    async def sign_off(self, why: str) -> None:
+        """Withdraw the verdicts now, instead of leaving them to expire."""
+        self._metadata = None
+        with suppress(ApiError):
+            await self._write(expire(self._survey(), why, datetime.now(UTC)))
+
+    async def _write(self, status: GPUNodeStatus) -> None:
+        if (node := self._node()) is None:
+            raise ApiError(404, "this node is not in the cluster; check --node")
+        name = node["metadata"]["name"]
+        body = {"apiVersion": names.API_VERSION, "kind": "GPUNode"}
+        if self._metadata is None:
+            owner = {"apiVersion": "v1", "kind": "Node", "name": name, "uid": node["metadata"]["uid"]}
+            new = body | {"metadata": {"name": name, "ownerReferences": [owner]}}
+            found = await self._api.find(kinds.GPU_NODES, None, name) or await self._api.create(kinds.GPU_NODES, new)
+            self._metadata = found["metadata"]
+        update = body | {"metadata": self._metadata, "status": status.wire()}
+        self._metadata = (await self._api.replace(kinds.GPU_NODES, update, "status"))["metadata"]

@@ -1,0 +1,104 @@
+"""Turn findings into GPULeaks, after the fact and for as long as it takes the API server to accept them."""
+
+import logging
+from collections import deque
+from datetime import UTC, datetime
+
+from gpufence.agent.enforcer import Finding
+from gpufence.agent.roster import Roster
+from gpufence.api.gpuleak import GPULeakSpec, LeakProcess
+from gpufence.api.terms import Action, Json
+from gpufence.cluster import kinds
+from gpufence.cluster.client import Api, ApiError
+from gpufence.cluster.leaks import store_leak
+from gpufence.cluster.queue import WorkQueue
+from gpufence.cluster.watch import Watch
+from gpufence.host.clock import now
+from gpufence.verify.conditions import Sighting
+from gpufence.verify.records import Report, weight, write_up
+from gpufence.verify.verifier import Verifier
+
+log = logging.getLogger(__name__)
+
+REFRESH_SECONDS = 60.0
+BACKLOG = 100  # Per pod. The oldest accounts give way while the API server is down.
+
+
+def essentials(body: Json) -> Json:
+    spec = {key: body["spec"].get(key) for key in ("podUID", "action", "unconfirmed")}
+    return {"metadata": {"uid": body["metadata"]["uid"]}, "spec": spec}
+
+
+class Recorder:
+    def __init__(self, api: Api, roster: Roster, verifier: Verifier) -> None:
+        self._api, self._roster, self._verifier = api, roster, verifier
+        self._pending: dict[tuple[str, str], deque[GPULeakSpec]] = {}
+        self._latest: dict[str, tuple[Sighting, GPULeakSpec, float]] = {}
+        self.queue: WorkQueue[tuple[str, str]] = WorkQueue(self._write)
+        here = f"spec.node={roster.name}"
+        self.watch = Watch(api, kinds.GPU_LEAKS, lambda _old, _new: self.recall(), fields=here, trim=essentials)
+
+    def recall(self) -> None:
+        """Leaking sticks through a restart of the agent, and holds for what a sidecar found."""
+        uids = {pod["metadata"]["uid"]: uid for uid, pod in self._roster.objects.items()}
+        for spec in (record["spec"] for record in self.watch.objects.values()):
+            if (uid := uids.get(spec["podUID"])) and spec["unconfirmed"]:
+                self._verifier.unconfirmed.add(uid)
+            elif uid:
+                self._verifier.note_leak(uid, Action(spec["action"]))
+
+    def record(self, finding: Finding) -> None:
+        sighting, decision = finding.sighting, finding.decision
+        uid = finding.process.place.pod or ""
+        if (pod := self._roster.objects.get(uid)) is None:
+            return
+        process = LeakProcess(
+            pid=sighting.pid,
+            name=finding.name,
+            cuda_visible_devices=finding.environment.get("CUDA_VISIBLE_DEVICES"),
+            nvidia_visible_devices=finding.environment.get("NVIDIA_VISIBLE_DEVICES"),
+        )
+        report = Report(
+            process=process,
+            gpu=sighting.device,
+            memory_bytes=sighting.memory,
+            graphics=sighting.graphics,
+            action=decision.action,
+            unconfirmed=decision.unconfirmed,
+        )
+        assigned = list(self._roster.assignment(uid).devices)
+        leak = write_up(pod, report, assigned, finding.process.place.container, "Agent", datetime.now(UTC))
+        if latest := self._latest.get(uid):
+            _, last, written = latest
+            if last.container_id == leak.container_id and weight(leak) <= weight(last):
+                self._latest[uid] = (sighting, last, written)
+                return
+        log.warning("%s %s/%s: %s", leak.action, pod["metadata"]["namespace"], leak.pod, leak.summary())
+        self._latest[uid] = (sighting, leak, now())
+        self._enqueue(pod["metadata"]["namespace"], leak)
+
+    def refresh(self) -> None:
+        """Keep the record of a leak that goes on from expiring."""
+        for uid, (sighting, leak, written) in list(self._latest.items()):
+            if (pod := self._roster.objects.get(uid)) is None:
+                del self._latest[uid]
+            elif sighting.listed and now() - written > REFRESH_SECONDS:
+                self._latest[uid] = (sighting, leak, now())
+                self._enqueue(pod["metadata"]["namespace"], leak.model_copy(update={"last_seen": datetime.now(UTC)}))
+
+    def _enqueue(self, namespace: str, leak: GPULeakSpec) -> None:
+        self._pending.setdefault((namespace, leak.pod_uid), deque(maxlen=BACKLOG)).append(leak)
+        self.queue.add((namespace, leak.pod_uid))
+
+    async def _write(self, key: tuple[str, str]) -> None:
+        while backlog := self._pending.get(key):
+            leak = backlog[0]
+            try:
+                await store_leak(self._api, key[0], leak)
+            except ApiError as error:
+                if error.code != 404 and "being terminated" not in str(error):
+                    raise
+                log.warning("no GPULeak for %s/%s: %s", key[0], leak.pod, error)
+            if backlog[0] is leak:
+                backlog.popleft()
+        self._pending.pop(key, None)

@@ -1,0 +1,112 @@
+"""Put what the agent knows into the form of a GPUNode's status."""
+
+from datetime import datetime, timedelta
+
+from gpufence.agent.roster import Roster
+from gpufence.api.gpunode import GPUNodeStatus, GpuProcess, GpuStatus, PodVerdict
+from gpufence.api.terms import Doubt, Verdict
+from gpufence.host import procfs
+from gpufence.verify.assignments import Ledger, given_twice
+from gpufence.verify.conditions import Sighting
+from gpufence.verify.text import printable
+from gpufence.verify.verifier import Verifier
+
+FINAL_VERDICTS_KEPT = timedelta(minutes=5)
+
+
+def describe_process(sighting: Sighting, ledger: Ledger) -> GpuProcess:
+    shown = GpuProcess(pid=sighting.pid, kind="Orphan", device=sighting.device, memory_bytes=sighting.memory)
+    if sighting.process is None:
+        return shown
+    shown.name = "" if sighting.reused else printable(procfs.name_of(sighting.pid))
+    if sighting.pod is None:
+        shown.kind = "Unattributed" if sighting.process.place.unattributed else "Host"
+        return shown
+    pod, assignment = ledger.pods.get(sighting.pod), ledger.assignment(sighting.pod)
+    shown.kind, shown.pod = "Pod", f"{pod.namespace}/{pod.name}" if pod else sighting.pod
+    judged = assignment.judges(sighting.process.place.container)
+    shown.foreign = judged and not assignment.covers(sighting.gpu, sighting.device)
+    return shown
+
+
+def describe_gpus(verifier: Verifier, ledger: Ledger, now: float) -> list[GpuStatus]:
+    owners: dict[str, set[str]] = {}
+    for uid, pod in ledger.pods.items():
+        for device in () if pod.ended or uid in ledger.deleted else ledger.assignment(uid).devices:
+            owners.setdefault(device, set()).add(f"{pod.namespace}/{pod.name}")
+    described = []
+    for index in range(verifier.gpu_count):
+        blindness = verifier.gpu_blindness(index, now)
+        status = GpuStatus(index=index, health=blindness.doubt if blindness else "Healthy")
+        if gpu := verifier.gpus.get(index):
+            status.uuid, status.product, status.mig_instances = gpu.uuid, gpu.product, list(gpu.devices[1:])
+            status.owners = sorted(set().union(*(owners.get(device, ()) for device in gpu.devices)))
+        if blindness is None:
+            sample = verifier.samples[index]
+            status.memory_used_bytes, status.memory_bytes = sample.memory or (None, None)
+            status.utilization_percent = sample.utilization
+            status.processes = [describe_process(each, ledger) for each in verifier.sightings(index)]
+        described.append(status)
+    return described
+
+
+class Survey:
+    """Remembers each pod's last verdict, which becomes final when the pod ends."""
+
+    def __init__(self, roster: Roster, verifier: Verifier) -> None:
+        self._roster, self._verifier = roster, verifier
+        self._verdicts: dict[str, PodVerdict] = {}
+
+    def verdicts(self, now: float, wall: datetime) -> list[PodVerdict]:
+        ledger, verifier = self._roster.ledger, self._verifier
+        self._verdicts = {uid: each for uid, each in self._verdicts.items() if uid in ledger.pods}
+        for uid, pod in ledger.pods.items():
+            last = self._verdicts.get(uid)
+            if (pod.ended and last is None) or (last and last.final and last.action == verifier.leaks.get(uid)):
+                continue
+            verdict, doubt = verifier.verdict(uid, self._roster, now)
+            if pod.ended and verdict is not Verdict.LEAKING and verifier.is_investigating(uid):
+                continue
+            gpus, action = list(ledger.assignment(uid).devices), verifier.leaks.get(uid)
+            said = (verdict, doubt or "", gpus, action, pod.ended)
+            if last is None or said != (last.verdict, last.reason, last.gpus, last.action, last.final):
+                self._verdicts[uid] = PodVerdict(
+                    pod=f"{pod.namespace}/{pod.name}",
+                    uid=self._roster.objects[uid]["metadata"]["uid"],
+                    gpus=gpus,
+                    verdict=verdict,
+                    reason=doubt or "",
+                    action=action,
+                    since=wall,
+                    final=pod.ended,
+                )
+        recent = (each for each in self._verdicts.values() if not each.final or wall - each.since < FINAL_VERDICTS_KEPT)
+        return sorted(recent, key=lambda each: (each.pod, each.uid))
+
+    def alerts(self, now: float) -> list[str]:
+        ledger = self._roster.ledger
+        live = (uid for uid, pod in ledger.pods.items() if not pod.ended and uid not in ledger.deleted)
+        alerts = [
+            f"The kubelet gave {each} to more than one pod." for each in given_twice(map(ledger.assignment, live))
+        ]
+        alerts += [
+            f"{each.device} holds memory under PID {each.pid}, whose creator is gone."
+            for each in self._verifier.orphans(now)
+        ]
+        return alerts + ([self._roster.kubelet.error] if self._roster.kubelet.error else [])
+
+    def status(self, driver: str, now: float, wall: datetime) -> GPUNodeStatus:
+        blindness, pods = self._verifier.blindness(now), self.verdicts(now, wall)
+        running = [each for each in pods if not each.final]
+        return GPUNodeStatus(
+            state=blindness.doubt if blindness else "Verifying",
+            message=blindness.detail if blindness else "",
+            heartbeat=wall,
+            driver_version=driver,
+            gpu_count=self._verifier.gpu_count,
+            leaking=sum(each.verdict is Verdict.LEAKING for each in running),
+            unverified=sum(each.verdict is Verdict.UNVERIFIED and each.reason != Doubt.IGNORED for each in running),
+            alerts=self.alerts(now),
+            gpus=describe_gpus(self._verifier, self._roster.ledger, now),
+            pods=pods,
+        )
