@@ -1,0 +1,39 @@
+{{- define "gpufence.image" -}}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end }}
+
+{{/* Takes a list of the root context and a component's name. */}}
+{{- define "gpufence.selector" -}}
+app.kubernetes.io/name: gpufence
+app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
+app.kubernetes.io/component: {{ last . }}
+{{- end }}
+
+{{- define "gpufence.labels" -}}
+{{ include "gpufence.selector" . }}
+app.kubernetes.io/version: {{ (first .).Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ (first .).Release.Service }}
+{{- end }}
+
+{{/* Takes a list of the root context and a component's values. */}}
+{{- define "gpufence.placement" -}}
+{{- $fields := pick (last .) "nodeSelector" "tolerations" "affinity" "priorityClassName" "runtimeClassName" }}
+{{- range $key, $value := set $fields "imagePullSecrets" (first .).Values.imagePullSecrets }}
+{{- if $value }}
+{{ $key }}: {{ toJson $value }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "gpufence.probes" -}}
+ports:
+  - {name: probes, containerPort: 8080}
+startupProbe:
+  httpGet: {path: /readyz, port: probes}
+  periodSeconds: 1
+  timeoutSeconds: 5
+  failureThreshold: 600
+livenessProbe:
+  httpGet: {path: /healthz, port: probes}
+  timeoutSeconds: 5
+{{- end }}

@@ -1,0 +1,55 @@
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: gpufence-agent
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "gpufence.labels" (list . "agent") | nindent 4 }}
+spec:
+  selector:
+    matchLabels: {{- include "gpufence.selector" (list . "agent") | nindent 6 }}
+  updateStrategy:
+    rollingUpdate: {maxUnavailable: 10%}
+  template:
+    metadata:
+      labels: {{- include "gpufence.labels" (list . "agent") | nindent 8 }}
+    spec:
+      serviceAccountName: gpufence-agent
+      {{- include "gpufence.placement" (list . .Values.agent) | indent 6 }}
+      terminationGracePeriodSeconds: 10
+      # NVML lists only the processes in its caller's PID namespace.
+      hostPID: true
+      containers:
+        - name: agent
+          image: {{ include "gpufence.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args: [agent, --poll-ms={{ .Values.pollMilliseconds }}]
+          env:
+            - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+            - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
+            - {name: GPUFENCE_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+            - {name: NVIDIA_VISIBLE_DEVICES, value: all}
+            - {name: NVIDIA_DRIVER_CAPABILITIES, value: utility}
+            - {name: NVIDIA_MIG_MONITOR_DEVICES, value: all}
+            {{- if .Values.agent.driverDirectory }}
+            - {name: LD_LIBRARY_PATH, value: /run/driver}
+            {{- end }}
+          {{- include "gpufence.probes" . | nindent 10 }}
+          resources: {{ toJson .Values.agent.resources }}
+          # To open every GPU and MIG parent, read any process's open files, and signal it.
+          securityContext:
+            privileged: true
+            runAsUser: 0
+            readOnlyRootFilesystem: true
+          volumeMounts:
+            # The folder, because a restarted kubelet makes a new socket.
+            - {name: pod-resources, mountPath: /var/lib/kubelet/pod-resources, readOnly: true}
+            {{- if .Values.agent.driverDirectory }}
+            - {name: driver, mountPath: /run/driver, readOnly: true}
+            {{- end }}
+      volumes:
+        - name: pod-resources
+          hostPath: {path: {{ printf "%s/pod-resources" .Values.agent.kubeletDirectory | clean | quote }}, type: Directory}
+        {{- with .Values.agent.driverDirectory }}
+        - name: driver
+          hostPath: {path: {{ quote . }}}
+        {{- end }}

@@ -1,0 +1,75 @@
+image:
+  # No image is published. Build the Dockerfile and push it where every GPU node can pull it.
+  repository: gpufence
+  # The default is the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+# For the operator and the agent. The sidecar runs in the jobs' namespaces; see sidecar.imagePullSecrets.
+imagePullSecrets: []
+
+crds:
+  # Install and upgrade the CRDs with the chart. Uninstalling leaves them, and so every job, in place.
+  install: true
+
+# The first rule that applies to a pod decides: an exempt namespace, then the namespace's label gpufence.dev/enforce,
+# then trainingJobs or otherPods. Changes take effect in running pods, with no restart.
+enforcement:
+  # Record WouldKill instead of killing.
+  dryRun: false
+  # Kill, Report or Ignore.
+  trainingJobs: Kill
+  otherPods: Report
+  # The release's own namespace is always exempt.
+  exemptNamespaces:
+    - kube-system
+    - gpu-operator
+    - gpu-operator-resources
+    - nvidia-device-plugin
+    - nvidia-dra-driver-gpu
+    - nvidia-gpu-operator
+
+# Milliseconds between samples of each GPU. Above about 90, a leaker can allocate before it is seen.
+pollMilliseconds: 50
+# A GPULeak is deleted this long after the leak was last seen.
+leakRetentionHours: 168
+# The cluster adds nodes for pending pods, so `admission: Auto` creates the pods at once.
+autoscaled: false
+
+sidecar:
+  # GateOnly keeps NVML, and with it every card, out of all tenants' pods, whatever their jobs ask for.
+  mode: Verify
+  # An unprivileged trainer starts unverified if the agent has said nothing for this long.
+  agentWaitSeconds: 10
+  # Added to every worker pod, so each must exist in the job's namespace.
+  imagePullSecrets: []
+  # In a Guaranteed pod the limits are the requests too.
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+    limits: {cpu: 500m, memory: 128Mi}
+
+operator:
+  resources:
+    requests: {cpu: 100m, memory: 192Mi}
+    limits: {memory: 512Mi}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
+agent:
+  # "nvidia" where NVIDIA's runtime is not the default one, as with CDI under the GPU Operator.
+  runtimeClassName: ""
+  kubeletDirectory: /var/lib/kubelet
+  # The node's folder with libnvidia-ml.so.1, where no container toolkit provides it.
+  # On GKE: /home/kubernetes/bin/nvidia/lib64
+  driverDirectory: ""
+  # The request is what keeps a kill quick on a busy node. A CPU limit would delay kills, so there is none.
+  resources:
+    requests: {cpu: 100m, memory: 96Mi}
+    limits: {memory: 256Mi}
+  # On a node without a driver the agent idles and reports NVMLUnavailable. Select the GPU nodes to avoid that.
+  nodeSelector: {kubernetes.io/os: linux}
+  tolerations:
+    - operator: Exists
+  affinity: {}
+  priorityClassName: ""
