@@ -1,0 +1,1 @@
+"""A real one-node cluster with simulated GPUs, for the demo, the tests and the benchmarks."""

@@ -1,0 +1,30 @@
+"""python -m sandbox up | down | demo | exec PROGRAM..."""
+
+import os
+import sys
+
+from sandbox import demo, programs
+from sandbox.cluster import Sandbox
+from sandbox.shell import SandboxError, say
+
+
+def main(arguments):
+    match arguments:
+        case ["up"]:
+            Sandbox().up()
+            say("The sandbox is up. Try: .sandbox/kubectl get gpunodes")
+        case ["down"]:
+            os.environ.pop("CLUSTER", None)
+            Sandbox().down()
+        case ["demo"]:
+            demo.tell(Sandbox())
+        case ["exec", program, *rest]:
+            os.execv(programs.conda(programs.CLIENTS) / program, [program, *rest])
+        case _:
+            sys.exit(__doc__)
+
+
+try:
+    main(sys.argv[1:])
+except SandboxError as error:
+    sys.exit(f"sandbox: {error}")

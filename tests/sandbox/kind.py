@@ -1,0 +1,67 @@
+"""The sandbox in kind: the same simulation, on a node image of our own."""
+
+import json
+import shutil
+import subprocess
+
+from sandbox import images, programs, runtimes
+from sandbox.shell import HERE, REPO, STATE, run, step
+
+CLUSTER = "gpufence"
+CONTAINER = f"{CLUSTER}-control-plane"
+NODE_IMAGE = "localhost/gpufence-kind-node:dev"
+
+
+def cluster_config():
+    kubelet = {"kind": "KubeletConfiguration", "maxPods": 200, "nodeStatusUpdateFrequency": "1s"}
+    return {
+        "apiVersion": "kind.x-k8s.io/v1alpha4",
+        "kind": "Cluster",
+        "name": CLUSTER,
+        "nodes": [{"role": "control-plane", "image": NODE_IMAGE}],
+        "kubeadmConfigPatches": [json.dumps(kubelet)],
+        "containerdConfigPatches": [runtimes.containerd_config(systemd_cgroup=True)],
+    }
+
+
+def kind(*arguments, **options):
+    return run(programs.conda(programs.KIND) / "kind", *arguments, **options)
+
+
+class KindNode:
+    name = "kind"
+    kubeconfig = STATE / "kind.conf"
+
+    def obstacle(self):
+        if not shutil.which("docker") or subprocess.run(["docker", "info"], capture_output=True).returncode:
+            return "CLUSTER=kind needs a Docker engine, and `docker info` found none"
+        return None
+
+    def running(self):
+        state = run("docker", "inspect", "--format", "{{.State.Running}}", CONTAINER, check=False)
+        return self.kubeconfig.exists() and state.strip() == "true"
+
+    def reach(self):
+        return []
+
+    def execute(self, *command, **options):
+        return run("docker", "exec", "--interactive", CONTAINER, *command, **options)
+
+    def restart_kubelet(self):
+        self.execute("systemctl", "restart", "kubelet")
+
+    def start(self):
+        with step("Building kind's node image"):
+            run("docker", "build", "-t", NODE_IMAGE, "-f", HERE / "dockerfiles/kind-node.Dockerfile", HERE / "gpusim")
+        with step("Starting Kubernetes in kind"):
+            options = ("--config", "-", "--kubeconfig", self.kubeconfig, "--wait", "3m")
+            kind("create", "cluster", *options, stdin=json.dumps(cluster_config()))
+
+    def load_images(self):
+        with step("Building and loading the images"):
+            for name, context in ((f"{images.PRODUCT}:dev", REPO), (images.WORKLOAD, images.WORKLOAD_CONTEXT)):
+                run("docker", "build", "-t", name, context)
+                kind("load", "docker-image", "--name", CLUSTER, name)
+
+    def stop(self):
+        kind("delete", "cluster", "--name", CLUSTER, "--kubeconfig", self.kubeconfig)

@@ -1,0 +1,64 @@
+"""Fetch the programs that the sandbox runs: Kubernetes from conda-forge, the container tools from Debian."""
+
+import asyncio
+import hashlib
+import os
+import shutil
+
+import rattler
+
+from sandbox.shell import CACHE, SandboxError, run, step
+
+KUBERNETES = "1.34.3"
+CLIENTS = (f"kubernetes-client={KUBERNETES}", "kubernetes-helm=4.2", "actionlint=1.7")
+SERVERS = (f"kubernetes-server={KUBERNETES}", f"kubernetes-node={KUBERNETES}", "etcd=3.4", "coredns=1.8")
+KIND = ("kubernetes-kind=0.31",)
+
+# A program or file that shows that the package is there.
+COMPILER = {"gcc": "gcc", "/usr/include/stdio.h": "libc6-dev"}
+CONTAINER_TOOLS = {
+    "buildah": "buildah",
+    "containerd": "containerd",
+    "ip": "iproute2",
+    "iptables": "iptables",
+    "mmdebstrap": "mmdebstrap",
+    "nsenter": "util-linux",
+    "runc": "runc",
+    "/usr/lib/cni/bridge": "containernetworking-plugins",
+    "/usr/share/keyrings/debian-archive-keyring.gpg": "debian-archive-keyring",
+}
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+def conda(specs):
+    """The bin folder of a cached environment with these packages."""
+    prefix = CACHE / "programs" / hashlib.sha256(" ".join(specs).encode()).hexdigest()[:12]
+
+    async def install():
+        records = await rattler.solve(["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect())
+        await rattler.install(records, prefix, cache_dir=CACHE / "conda", show_progress=False)
+
+    if not (prefix / "complete").exists():
+        with step(f"Fetching {', '.join(spec.split('=')[0] for spec in specs)}"):
+            try:
+                asyncio.run(install())
+            except Exception as error:
+                raise SandboxError(f"could not install {', '.join(specs)} from conda-forge: {error}") from error
+            (prefix / "complete").touch()
+    return prefix / "bin"
+
+
+def debian(wanted):
+    missing = [
+        package
+        for sign, package in wanted.items()
+        if not (shutil.which(sign, path=SYSTEM_PATH) or (sign.startswith("/") and os.path.exists(sign)))
+    ]
+    if not missing:
+        return
+    if os.geteuid() or not shutil.which("apt-get"):
+        raise SandboxError(f"install these first (Debian's package names): {' '.join(missing)}")
+    with step(f"Installing {', '.join(missing)}"):
+        run("apt-get", "update", "-qq", check=False)  # One broken third-party source should not stop the rest.
+        quiet = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
+        run("apt-get", "install", "-y", "-qq", "--no-install-recommends", *missing, env=quiet)

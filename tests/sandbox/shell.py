@@ -1,0 +1,48 @@
+"""Where the sandbox keeps things, and how it runs commands and reports progress."""
+
+import os
+import shlex
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+REPO = HERE.parents[1]
+STATE = REPO / ".sandbox"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gpufence"
+
+
+class SandboxError(Exception):
+    """Something the person at the terminal can act on."""
+
+
+def run(*command, stdin="", check=True, **options):
+    words = [str(word) for word in command]
+    done = subprocess.run(words, input=stdin, capture_output=True, text=True, errors="replace", **options)
+    if check and done.returncode:
+        raise SandboxError(f"{shlex.join(words)} exited with {done.returncode}:\n{(done.stdout + done.stderr)[-4000:]}")
+    return done.stdout
+
+
+def say(text):
+    print(text, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def step(title):
+    say(f"==> {title}")
+    started = time.monotonic()
+    yield
+    say(f"    {title}: {time.monotonic() - started:.0f} s")
+
+
+def wait_for(probe, what, timeout=60, interval=0.1):
+    """Return probe's first true result."""
+    deadline = time.monotonic() + timeout
+    while not (result := probe()):
+        if time.monotonic() > deadline:
+            raise SandboxError(f"gave up waiting for {what} after {timeout} s")
+        time.sleep(interval)
+    return result
