@@ -20,6 +20,7 @@ from gpufence.verify.verifier import Blindness, Pods, Verifier
 log = logging.getLogger(__name__)
 
 ENVIRONMENT_WAIT = 0.002
+TEARDOWN = 0.25  # How long a context stays listed after its last holder has died.
 ORPHAN_SCAN_PERIOD = 5.0
 PAUSE_PROGRAMS = ("pause", "pod")
 
@@ -108,7 +109,8 @@ class Enforcer:
             last = self.verifier.samples.get(sample.index)
             # A blind verifier keeps the inventory, which injection needs, but its PIDs mean nothing.
             sample = replace(sample, entries=(), previous=0.0) if self.verifier.blind else sample
-            self.verifier.observe(sample, {entry.pid: self._table.get(entry.pid) for entry in sample.entries})
+            processes = {entry.pid: self._table.get(entry.pid) for entry in sample.entries}
+            self.verifier.observe(sample, processes, procfs.holds_gpu)
             after = set(self.verifier.sightings(sample.index)), self.verifier.gpus.get(sample.index)
             for sighting in after[0] - before[0]:
                 if sighting.pod:
@@ -135,6 +137,11 @@ class Enforcer:
         uid, process = sighting.pod, sighting.process
         assert uid
         assert process
+        holders = None
+        if not sighting.witnessed:
+            # An heir that dies before it is found must have its entry gone from the second sample.
+            holders = await self._holders(sighting.gpu.minor)
+            await asyncio.sleep(TEARDOWN if sighting.preexisting or sighting.disputed else 0)
         second = asyncio.ensure_future(self.sampler.confirm(sighting.index))
         assignment = asyncio.ensure_future(self._roll.confirm(uid))
         await asyncio.sleep(0)  # Both requests go out before /proc is read.
@@ -144,7 +151,9 @@ class Enforcer:
         await second
         await assignment
         current = self._table.get(sighting.pid)
-        heirs = await self._heirs(sighting) if conditions.needs_heirs(sighting, current) else ()
+        if holders is None:
+            holders = await self._holders(sighting.gpu.minor) if conditions.needs_heirs(sighting, current) else []
+        heirs = conditions.heirs_among(holders, sighting, self.verifier.sightings(sighting.index))
         if not environment.done():
             await asyncio.wait([environment], timeout=ENVIRONMENT_WAIT)
 
@@ -181,10 +190,6 @@ class Enforcer:
         found = await asyncio.to_thread(lambda: [p for p in self._table.in_pods() if procfs.holds_gpu(p.pid, minor)])
         watched = (each for each in found if each.place.pod and self._roll.mode(each.place.pod) is not Mode.IGNORE)
         return [each for each in watched if not self._roll.is_sidecar(each)]
-
-    async def _heirs(self, sighting: Sighting) -> tuple[Process, ...]:
-        holders = await self._holders(sighting.gpu.minor)
-        return conditions.heirs_among(holders, sighting, self.verifier.sightings(sighting.index))
 
     async def _scan_orphans(self, orphans: list[Sighting]) -> None:
         for minor in {orphan.gpu.minor for orphan in orphans}:

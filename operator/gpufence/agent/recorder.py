@@ -78,10 +78,13 @@ class Recorder:
         self._enqueue(pod["metadata"]["namespace"], leak)
 
     def refresh(self) -> None:
-        """Keep the record of a leak that goes on from expiring."""
+        """Keep the record of a leak that goes on from expiring, and name a container once its status shows it."""
         for uid, (sighting, leak, written) in list(self._latest.items()):
             if (pod := self._roster.objects.get(uid)) is None:
                 del self._latest[uid]
+            elif not leak.container and (name := self._roster.ledger.pods[uid].containers.get(leak.container_id or "")):
+                self._latest[uid] = (sighting, named := leak.model_copy(update={"container": name}), written)
+                self._enqueue(pod["metadata"]["namespace"], named)
             elif sighting.listed and now() - written > REFRESH_SECONDS:
                 self._latest[uid] = (sighting, leak, now())
                 self._enqueue(pod["metadata"]["namespace"], leak.model_copy(update={"last_seen": datetime.now(UTC)}))

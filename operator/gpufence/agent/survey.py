@@ -18,7 +18,7 @@ def describe_process(sighting: Sighting, ledger: Ledger) -> GpuProcess:
     shown = GpuProcess(pid=sighting.pid, kind="Orphan", device=sighting.device, memory_bytes=sighting.memory)
     if sighting.process is None:
         return shown
-    shown.name = "" if sighting.reused else printable(procfs.name_of(sighting.pid))
+    shown.name = "" if sighting.orphaned_at else printable(procfs.name_of(sighting.pid))
     if sighting.pod is None:
         shown.kind = "Unattributed" if sighting.process.place.unattributed else "Host"
         return shown

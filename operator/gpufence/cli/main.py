@@ -85,7 +85,7 @@ def convert(
     try:
         text, notes = convert_file(file.read())
     except ConversionError as error:
-        fail(f"{file.name}: {error}")
+        fail(f"{getattr(file, 'name', 'input')}: {error}")
     sys.stdout.buffer.write(text.encode())
     for note in notes:
         print(printable(note), file=sys.stderr)

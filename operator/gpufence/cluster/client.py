@@ -41,11 +41,9 @@ class Api:
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         headers = {"Content-Type": "application/merge-patch+json" if method == "PATCH" else "application/json"}
         try:
-            if authorization := await self.login.authorization():
-                headers["Authorization"] = authorization
             url = self.login.server + path
             async with self._session.request(
-                method, url, params=query, json=body, headers=headers, ssl=self.login.tls, timeout=limit
+                method, url, params=query, json=body, headers=headers, timeout=limit
             ) as response:
                 if response.status >= 400:
                     raise refusal(response.status, await response.read())
@@ -107,8 +105,18 @@ def path_of(kind: Kind, body: Json) -> str:
     return kind.path(body["metadata"].get("namespace"), body["metadata"]["name"])
 
 
+def new_session(credentials: Login) -> aiohttp.ClientSession:
+    async def authorize(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+        if authorization := await credentials.authorization():
+            request.headers["Authorization"] = authorization
+        return await send(request)
+
+    connector = aiohttp.TCPConnector(ssl=credentials.tls)
+    return aiohttp.ClientSession(connector=connector, middlewares=[authorize], headers={"User-Agent": "gpufence"})
+
+
 @asynccontextmanager
 async def connect() -> AsyncIterator[Api]:
     credentials = await login()
-    async with aiohttp.ClientSession(headers={"User-Agent": "gpufence"}) as session:
+    async with new_session(credentials) as session:
         yield Api(session, credentials)

@@ -92,7 +92,7 @@ class Watch:
         position: dict[str, str] = {}
         while True:
             page = await self._api.request("GET", self._path, None, limit=str(PAGE), **position, **self._query)
-            listed |= {key_of(each): self._trim(each) for each in page["items"]}
+            listed |= {key_of(each): kept for each in page["items"] if (kept := self._read(each))}
             if not page["metadata"].get("continue"):
                 break
             position = {"continue": page["metadata"]["continue"]}
@@ -110,10 +110,18 @@ class Watch:
         self._heard = time.monotonic()
         version = str(body["metadata"]["resourceVersion"])
         if event["type"] != "BOOKMARK":
-            self._store(key_of(body), self._trim(body))
+            self._store(key_of(body), self._read(body))
             if event["type"] == "DELETED":
                 self._store(key_of(body), None)
         return version
+
+    def _read(self, body: Json) -> Json | None:
+        """One tenant's odd object must not stop the process that serves them all."""
+        try:
+            return self._trim(body)
+        except (ValueError, KeyError, TypeError, ArithmeticError) as error:
+            log.error("leaving out %s %s: %r", self.kind.plural, "/".join(key_of(body)), error)
+            return None
 
     def _store(self, key: Key, new: Json | None) -> None:
         old = self.objects.get(key)

@@ -9,8 +9,7 @@ import kopf
 
 from gpufence.api import names
 from gpufence.cluster import kinds
-from gpufence.cluster.client import WATCH_SECONDS, Api, ApiError
-from gpufence.cluster.login import in_cluster
+from gpufence.cluster.client import WATCH_SECONDS, Api, ApiError, new_session
 from gpufence.cluster.watch import PAGE, Key, key_of
 from gpufence.controller.store import Store
 
@@ -34,6 +33,10 @@ class JobWatch:
         elif self._store.jobs.get(key, body)["metadata"]["uid"] == body["metadata"]["uid"]:
             self._store.jobs.pop(key, None)
             self._wake(key)
+
+    async def _log_in(self, **_: Any) -> kopf.AiohttpSession:
+        """kopf shares the operator's credentials, and so follows a token that rotates."""
+        return kopf.AiohttpSession(server=self._api.login.server, aiohttp_session=new_session(self._api.login))
 
     async def _count(self) -> int:
         """Also waits for the CRD, which Helm creates along with the operator."""
@@ -74,12 +77,7 @@ class JobWatch:
         settings.watching.chunk_size = PAGE
         settings.queueing.idle_timeout = 0.2
 
-        @kopf.on.login(registry=registry)
-        async def login(**arguments: Any) -> Any:
-            if in_cluster():
-                return kopf.login_with_service_account(**arguments)
-            return await kopf.login_via_async_client(**arguments)
-
+        kopf.on.login(registry=registry)(self._log_in)
         kopf.on.event(names.GROUP, names.VERSION, kinds.TRAINING_JOBS.plural, registry=registry)(self._on_event)
         await kopf.operator(
             registry=registry,

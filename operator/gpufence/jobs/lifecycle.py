@@ -69,7 +69,6 @@ def reconcile(world: World, now: datetime) -> Steps:
         status.attempt, status.current, status.workers, status.not_before = world.batch.attempt, Attempt(), [], None
     workers = world.workers(status.attempt)
     status.workers = verdicts.describe_all(world, workers, status.workers, now)
-    status.verdict = verdicts.overall(status.workers, spec.workers)
     for pod, report in verdicts.unrecorded_reports(world):
         if status.current or (pod.sidecar_exit and now - pod.sidecar_exit.at < REPORT_LIFE):
             steps.record.append((pod, report))
@@ -80,6 +79,10 @@ def reconcile(world: World, now: datetime) -> Steps:
         follow_attempt(world, steps, status.current, workers, now)
     elif not status.phase.finished:
         wait(world, steps, now)
+    if not status.current:
+        over = {pod.name for pod in workers if pod.ended or pod.delete_by}
+        status.workers = [verdicts.without_last_word(each) if each.pod in over else each for each in status.workers]
+    status.verdict = verdicts.overall(status.workers, spec.workers)
     status.conditions = conditions(status, now)
     tidy(world, steps, now)
     return steps

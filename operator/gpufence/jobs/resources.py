@@ -12,7 +12,8 @@ from gpufence.api.terms import Json
 
 Amounts = dict[str, int]
 ONE = 1000
-QUANTITY = re.compile(r"\+?(?P<number>(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?)(?P<suffix>[KMGTPE]i|[numkMGTPE])?")
+LARGEST = 2**63 - 1  # Of what a status can hold.
+QUANTITY = re.compile(r"\+?(?P<number>(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,4})?)(?P<suffix>[KMGTPE]i|[numkMGTPE])?")
 SCALES = {f"{prefix}i": Decimal(1024) ** power for power, prefix in enumerate("KMGTPE", 1)} | {
     prefix.strip(): Decimal(1000) ** power for power, prefix in enumerate("num kMGTPE", -3)
 }
@@ -49,7 +50,7 @@ def pod_total(spec: Json, side: Literal["requests", "limits"]) -> Amounts:
         lasting += stated(container, side)
     total = Counter({**(lasting | peak), **spec_level(spec, side)})
     total.update(amounts(spec.get("overhead", {})))
-    return {**total, "pods": ONE}
+    return {name: min(amount, LARGEST) for name, amount in total.items()} | {"pods": ONE}
 
 
 def spec_level(spec: Json, side: Literal["requests", "limits"]) -> Amounts:

@@ -52,15 +52,16 @@ def describe(world: World, pod: WorkerPod, before: Worker | None, now: datetime)
     return worker
 
 
-def after_deletion(worker: Worker) -> Worker:
-    if worker.verdict_final or worker.verdict is Verdict.LEAKING:
+def without_last_word(worker: Worker) -> Worker:
+    """For a pod that has ended or gone: that it was clean a while before does not cover its last moments."""
+    if worker.verdict_final or worker.verdict is not Verdict.CLEAN:
         return worker
     return worker.model_copy(update={"verdict": Verdict.UNVERIFIED, "verdict_reason": Doubt.NOT_OBSERVED})
 
 
 def describe_all(world: World, pods: list[WorkerPod], before: list[Worker], now: datetime) -> list[Worker]:
     by_pod = {each.pod: each for each in before}
-    workers = {each.index: after_deletion(each) for each in before}
+    workers = {each.index: without_last_word(each) for each in before}
     workers |= {pod.index: describe(world, pod, by_pod.get(pod.name), now) for pod in pods}
     return [workers[index] for index in sorted(workers)]
 

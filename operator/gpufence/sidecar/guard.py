@@ -14,7 +14,7 @@ from gpufence.verify.assignments import Assignment
 from gpufence.verify.conditions import Decision, Evidence, Sighting
 from gpufence.verify.devices import Sample, translates_pids
 from gpufence.verify.processes import Place
-from gpufence.verify.verifier import Verifier
+from gpufence.verify.verifier import FIRST_RETRY, Verifier
 
 POD = "this pod"
 CONFIRM_LIMIT = 1.0
@@ -74,14 +74,15 @@ class Guard:
                 self._investigate(sighting)
             if now() >= until:
                 return
-            self._receive(min(until, self._verifier.next_retry()))
+            self._receive(min(until, max(self._verifier.next_retry(), now() + FIRST_RETRY)))
 
     def _receive(self, until: float) -> Sample | None:
         try:
             sample = self._samples.get(timeout=max(until - now(), 0))
         except queue.Empty:
             return None
-        self._verifier.observe(sample, {entry.pid: self._table.get(entry.pid) for entry in sample.entries})
+        processes = {entry.pid: self._table.get(entry.pid) for entry in sample.entries}
+        self._verifier.observe(sample, processes, procfs.holds_gpu)
         # Nothing on the pod's own cards can be a leak.
         own = {index for index, gpu in self._verifier.gpus.items() if gpu.uuid in self._assignment.devices}
         self._poller.watched = [lane for lane in self._poller.lanes if lane.index not in own]

@@ -1,5 +1,6 @@
 """Bind the kubelet's device lists, which know pods only by name, to pod UIDs."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,6 +9,10 @@ from typing import NamedTuple
 from gpufence.api.terms import Doubt
 from gpufence.verify.devices import Gpu, in_bus_order, resolve
 from gpufence.verify.pods import Pod
+
+# NVIDIA's network devices are under nvidia.com too, and go by these words or by a PCI address.
+NETWORK_RESOURCE = re.compile(r"rdma|roce|sriov|hostdev|mlnx|imex|/ib|net")
+PCI_ADDRESS = re.compile(r"[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.\d")
 
 
 class Granted(NamedTuple):
@@ -61,8 +66,11 @@ class Assignment:
 
 
 def is_gpu(resource: str, device_id: str) -> bool:
-    """Whether an ID that resolves to nothing should have. NVIDIA's network devices are under nvidia.com too."""
-    return "gpu" in resource.lower() or "/mig" in resource or device_id.startswith(("GPU-", "MIG-", "nvidia"))
+    """Whether an ID that resolves to nothing should have."""
+    if "gpu" in resource.lower() or device_id.startswith(("GPU-", "MIG-", "nvidia")):
+        return True
+    is_network = NETWORK_RESOURCE.search(resource) or PCI_ADDRESS.fullmatch(device_id)
+    return resource.startswith("nvidia.com/") and not is_network
 
 
 def read_assignment(pod: Pod, listing: Listing, node: Node) -> Assignment:
@@ -71,7 +79,7 @@ def read_assignment(pod: Pod, listing: Listing, node: Node) -> Assignment:
     # Every device resource is counted, because a GPU may be offered under any name.
     counts = Counter(each.resource for each in listing.granted)
     for resource in (counts.keys() | pod.limits.keys()) - pod.served_by_claim:
-        may_be_gpu = counts[resource] or resource.startswith("nvidia.com/") or is_gpu(resource, "")
+        may_be_gpu = counts[resource] or is_gpu(resource, "")
         if may_be_gpu and counts[resource] != pod.limits.get(resource, 0):
             return Assignment(doubt=Doubt.COUNT_MISMATCH)
     if len({each.claim for each in listing.claimed}) != pod.claims:
@@ -133,7 +141,7 @@ class Ledger:
         return any(uid != pod.uid and not self.pods[uid].ended for uid in self._named[pod.namespace, pod.name])
 
     def update(self, uid: str, listings: Sequence[Listing] | None, node: Node) -> Assignment:
-        """Take in what the kubelet lists under the pod's name (None: no answer), and return that reading alone.
+        """Take in what the kubelet lists under the pod's name (None: no answer), and return that reading.
 
         The call must have begun after the kubelet was known to have the pod.
         """
@@ -144,7 +152,7 @@ class Ledger:
             self._doubts.pop(uid, None)
         elif uid not in self._bound or reading.doubt in (Doubt.ASSIGNMENT_CHANGED, Doubt.FRACTIONAL_GPU):
             self._doubts[uid] = reading.doubt
-        return reading
+        return reading if reading.doubt else self.assignment(uid)
 
     def _read(self, pod: Pod, listings: Sequence[Listing] | None, node: Node) -> Assignment:
         if listings is None:

@@ -20,9 +20,12 @@ class Sighting:
     first_seen: float
     process: Process | None  # Who had the PID at first sight.
     witnessed: bool  # It already had the PID at a sample without this entry, so it made the context itself.
+    preexisting: bool = False  # It appeared while the GPU was not being sampled.
     memory: int | None = None
     graphics: bool = False
-    reused: bool = False  # Another process has had the PID since.
+    proven: bool = False  # Its process was alive, with the device file open, at a later sample that listed it too.
+    disputed: bool = False  # It failed made_the_context when last checked.
+    orphaned_at: float | None = None  # Since when no living process is known to answer for it.
     listed: bool = True
 
     @property
@@ -81,11 +84,19 @@ def holds_device_file(sighting: Sighting, evidence: Evidence) -> bool:
     return evidence.holds_device if is_same_process(sighting, evidence) else bool(targets(sighting, evidence))
 
 
+def was_seen_alive(sighting: Sighting, evidence: Evidence) -> bool:
+    """One glimpse of a process that has since died may have been a garbled reading."""
+    return is_same_process(sighting, evidence) or sighting.proven
+
+
 def made_the_context(sighting: Sighting, evidence: Evidence) -> bool:
     """A context outlives its creator in a forked child, and stays listed under a PID that anyone may get next."""
-    assert sighting.process
-    started = sighting.process.started
-    return sighting.witnessed or not any(h.place.pod != sighting.pod and h.started <= started for h in evidence.heirs)
+    judged = evidence.assignment.judged_containers
+    places = (each.place for each in evidence.heirs)
+    rivals = any(
+        pod != sighting.pod or (judged is not None and container not in judged) for pod, container, _ in places
+    )
+    return sighting.witnessed or not rivals
 
 
 def assignment_is_confirmed(sighting: Sighting, evidence: Evidence) -> bool:
@@ -95,6 +106,7 @@ def assignment_is_confirmed(sighting: Sighting, evidence: Evidence) -> bool:
 CONDITIONS: dict[Callable[[Sighting, Evidence], bool], str] = {
     second_sample_agrees: "a second sample did not list the process",
     holds_device_file: "no process of the pod was found with the GPU's device file open",
+    was_seen_alive: "the process ended before it could be checked",
     made_the_context: "the context may be another pod's, listed under a reused PID",
     assignment_is_confirmed: "the kubelet did not confirm the pod's assignment",
 }
@@ -108,8 +120,3 @@ def decide(sighting: Sighting, evidence: Evidence, mode: Mode) -> Decision:
         if not holds(sighting, evidence):
             return Decision(Action.REPORTED, unconfirmed=objection)
     return Decision(mode.action, targets(sighting, evidence) if mode is Mode.KILL else ())
-
-
-def is_leftover(sighting: Sighting, evidence: Evidence) -> bool:
-    """The entry was there before this process was seen, and the process has nothing to do with the GPU."""
-    return not sighting.witnessed and is_same_process(sighting, evidence) and not evidence.holds_device

@@ -1,6 +1,6 @@
 """From samples, assignments and policy to suspects and verdicts. The caller does all the I/O and tells the time."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -65,8 +65,13 @@ class Verifier:
             del self.gpus[index]
             self._replace(index, {})
 
-    def observe(self, sample: Sample, processes: Mapping[int, Process | None]) -> None:
-        """`processes` says who has each listed PID, read after the sample was taken."""
+    def observe(
+        self, sample: Sample, processes: Mapping[int, Process | None], holds: Callable[[int, int], bool]
+    ) -> None:
+        """`processes` says who has each listed PID, read after the sample was taken.
+
+        `holds(pid, minor)` says whether a process has a GPU's device file open. It is seldom asked.
+        """
         if (last := self.samples.get(sample.index)) and last.taken > sample.taken:
             return
         self.samples[sample.index] = sample
@@ -75,15 +80,25 @@ class Verifier:
         self.gpus[sample.index] = sample.gpu
         before, now = self._listed.get(sample.index, {}), {}
         for pid, device, memory, graphics in sample.entries:
-            process = processes[pid]
-            if sighting := before.get((pid, device)):
-                sighting.reused |= bool(process and sighting.process and process.started != sighting.process.started)
-            else:
+            process, sighting = processes[pid], before.get((pid, device))
+            if sighting is None:
                 witnessed = process is not None and process.started < sample.previous
-                sighting = Sighting(sample.index, sample.gpu, device, pid, sample.taken, process, witnessed)
+                preexisting = sample.taken - sample.previous > SAMPLE_EXPIRY
+                if process and not witnessed and not holds(pid, sample.gpu.minor):
+                    process = None  # It got the PID after the context's creator had died.
+                sighting = Sighting(
+                    sample.index, sample.gpu, device, pid, sample.taken, process, witnessed, preexisting
+                )
+            elif sighting.pod and process == sighting.process and not self._needs_no_proof(sighting):
+                sighting.proven = last is not None and last.taken < sample.taken and holds(pid, sample.gpu.minor)
+            if process is None or process != sighting.process or sighting.disputed:
+                sighting.orphaned_at = sighting.orphaned_at or sample.taken
             sighting.memory, sighting.graphics = memory, graphics
             now[pid, device] = sighting
         self._replace(sample.index, now)
+
+    def _needs_no_proof(self, sighting: Sighting) -> bool:
+        return sighting.proven or sighting in self._cleared or sighting in self._open
 
     def _replace(self, index: int, now: dict[tuple[int, str], Sighting]) -> None:
         for key, sighting in self._listed.get(index, {}).items():
@@ -127,10 +142,10 @@ class Verifier:
 
     def decide(self, sighting: Sighting, evidence: Evidence, mode: Mode) -> Decision | None:
         """None if there is nothing to hold against the pod."""
+        if conditions.is_same_process(sighting, evidence) and evidence.holds_device:
+            sighting.proven |= conditions.second_sample_agrees(sighting, evidence)
+        sighting.disputed = not conditions.made_the_context(sighting, evidence)
         if mode is Mode.IGNORE or evidence.assignment.doubt in (Doubt.ASSIGNMENT_CHANGED, Doubt.FRACTIONAL_GPU):
-            return None
-        if conditions.is_leftover(sighting, evidence):
-            sighting.process = None
             return None
         return conditions.decide(sighting, evidence, mode)
 
@@ -158,7 +173,7 @@ class Verifier:
 
     def orphans(self, now: float) -> list[Sighting]:
         """Lasting entries that no process is known to answer for."""
-        return [s for s in self.sightings() if (s.process is None or s.reused) and now - s.first_seen > ORPHAN_AGE]
+        return [each for each in self.sightings() if each.orphaned_at and now - each.orphaned_at > ORPHAN_AGE]
 
     def note_holders(self, orphan: Sighting, pods: frozenset[str]) -> None:
         """The pods that have the orphan's GPU open. Any of them may be keeping its context alive."""
