@@ -4,16 +4,23 @@ RUN := PYTHONPATH=tests:tests/sandbox $(BIN)/python
 # CLUSTER is "local" or "kind". Left unset, it is kind where a Docker engine answers.
 export CLUSTER
 
-.PHONY: help demo test lint format crds lock sandbox sandbox-down bench soak
+.PHONY: help demo test test-gpu test-frameworks lint format crds lock sandbox sandbox-down bench soak
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 demo: .venv/ready ## Start the sandbox and watch a leaking job get killed
 	@$(RUN) -m sandbox demo
 
 test: lint ## Run the linters and the unit, API-server, GPU and end-to-end tests
-	$(BIN)/pytest $(PYTEST_ARGS)
+	$(RUN) -m gpusim.host $(BIN)/pytest tests/gpu
+	$(BIN)/pytest tests/unit tests/api tests/e2e $(PYTEST_ARGS)
+
+test-gpu: .venv/ready ## Run tests/gpu alone: on this machine's GPUs, or else on simulated ones
+	$(RUN) -m gpusim.host $(BIN)/pytest tests/gpu $(PYTEST_ARGS)
+
+test-frameworks: .venv/ready ## Run the examples in the sandbox with real PyTorch, TensorFlow, JAX and Open MPI
+	$(BIN)/pytest tests/frameworks $(PYTEST_ARGS)
 
 lint: .venv/ready ## Run ruff, mypy, import-linter, helm lint and actionlint
 	$(BIN)/ruff check .
@@ -43,7 +50,7 @@ sandbox: .venv/ready ## Start the sandbox with the chart installed, or refresh i
 sandbox-down: .venv/ready ## Remove the sandbox
 	@$(RUN) -m sandbox down
 
-bench: .venv/ready ## Measure kill speed and overhead beside a bare polling loop
+bench: .venv/ready ## Measure kill speed, overhead and the queue, each beside a baseline
 	@$(RUN) -m bench $(BENCH_ARGS)
 
 soak: .venv/ready ## Run 1,000 pod lifetimes under Kill, with leakers and restarts

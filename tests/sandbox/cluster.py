@@ -32,6 +32,7 @@ def choose_node():
 class Sandbox:
     def __init__(self):
         self.node = choose_node()
+        self.tag = images.product_tag()
 
     def up(self):
         if obstacle := self.node.obstacle():
@@ -44,12 +45,12 @@ class Sandbox:
         self.write_wrappers()
         self.node.load_images()
         # The pods of the chart name the image by its content.
-        dev, exact = f"{images.PRODUCT}:dev", f"{images.PRODUCT}:{images.product_tag()}"
+        dev, exact = f"{images.PRODUCT}:dev", f"{images.PRODUCT}:{self.tag}"
         self.node.execute("ctr", "-n", "k8s.io", "images", "tag", "--force", dev, exact)
         with step("Installing the simulated GPUs and the chart"):
             self.kubectl("apply", "-f", HERE / "manifests/gpusim.yaml")
             self.install()
-            self.wait_for_devices(hardware.DEFAULTS)
+            self.wait_for_devices()
 
     def down(self):
         if CHOICE.exists():
@@ -76,7 +77,7 @@ class Sandbox:
 
     def install(self, values=None, wait=True):
         """Install or upgrade the chart. Values left out return to the sandbox's defaults."""
-        image = f"image.repository={images.PRODUCT},image.tag={images.product_tag()}"
+        image = f"image.repository={images.PRODUCT},image.tag={self.tag}"
         release = ("gpufence", REPO / "charts/gpufence", "--namespace", NAMESPACE, "--create-namespace")
         options = ("--set-string", image, "--values", "-", "--reset-values")
         run(STATE / "helm", "upgrade", "--install", *release, *options, stdin=json.dumps(values or {}))
@@ -93,7 +94,7 @@ class Sandbox:
             time.sleep(0.5)  # New IDs in the same number leave no trace on the Node.
             self.wait_for_devices(after)
 
-    def wait_for_devices(self, settings):
+    def wait_for_devices(self, settings=hardware.DEFAULTS):
         wanted = {resource: str(len(ids)) for resource, ids in device_plugin.advertised(settings).items()}
 
         def advertised():

@@ -37,18 +37,17 @@ def from_files(name, source, *config):
     run(*BUILDAH, "commit", "--rm", container, name)
 
 
-def ensure_base():
-    if run(*BUILDAH, "images", "--quiet", BASE, check=False):
-        return
-    with step("Building a Debian base image"), tempfile.TemporaryDirectory() as scratch:
+def from_debian(name, *packages):
+    with step(f"Building {name} from Debian's packages"), tempfile.TemporaryDirectory() as scratch:
         slim = [f"--dpkgopt=path-exclude=/usr/share/{folder}/*" for folder in ("doc", "locale", "man")]
         tar = f"{scratch}/base.tar"
-        run("mmdebstrap", "--variant=essential", "--include=python3,python3-venv", *slim, "bookworm", tar)
-        from_files(BASE, tar, "--env", "PATH=/usr/local/bin:/usr/bin:/bin")
+        run("mmdebstrap", "--variant=essential", f"--include={','.join(packages)}", *slim, "bookworm", tar)
+        from_files(name, tar, "--env", "PATH=/usr/local/bin:/usr/bin:/bin")
 
 
 def from_dockerfile(name, context):
-    ensure_base()
+    if not run(*BUILDAH, "images", "--quiet", BASE, check=False):
+        from_debian(BASE, "python3", "python3-venv")
     # pip inside the build trusts the authorities, and uses the index, that this machine does.
     authorities = os.environ.get("PIP_CERT") or ssl.get_default_verify_paths().cafile
     options = ["--volume", f"{authorities}:/etc/ssl/certs/ca-certificates.crt:ro"] if authorities else []

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from gpufence.cluster import kinds
+
 from gpusim import hardware, rpc
 
 DRIVER = "gpu.nvidia.com"

@@ -27,7 +27,7 @@ RUN = Path(hardware.RUN)
 
 def identities(pid):
     """(namespace inode, PID there) for each namespace from this one down to the process's own."""
-    line = next(line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith("NSpid"))
+    line = next(line for line in Path(f"/proc/{pid}/status").read_bytes().splitlines() if line.startswith(b"NSpid"))
     pids = [int(word) for word in line.split()[1:]]
     fds = [os.open(f"/proc/{pid}/ns/pid", os.O_RDONLY)]
     while len(fds) < len(pids):

@@ -3,6 +3,7 @@
 import asyncio
 
 from gpufence.cluster.client import connect
+
 from gpusim import device_plugin, dra_plugin
 
 

@@ -1,0 +1,152 @@
+import pytest
+import yaml
+from typer.testing import CliRunner
+
+from gpufence.api.trainingjob import TrainingJob
+from gpufence.cli.main import app
+from gpufence.jobs.render import pod_template
+
+from kit.jobs import SETTINGS
+
+PYTORCH = """
+apiVersion: kubeflow.org/v1
+kind: PyTorchJob
+metadata: {name: bert, namespace: nlp, uid: x, labels: {kueue.x-k8s.io/queue-name: nlp}}
+spec:
+  elasticPolicy: {maxReplicas: 8}
+  runPolicy: {ttlSecondsAfterFinished: 0, cleanPodPolicy: All, schedulingPolicy: {priorityClass: high}}
+  pytorchReplicaSpecs:
+    Master:
+      restartPolicy: OnFailure
+      template:
+        spec:
+          nodeSelector: {role: head}
+          containers: &containers
+            - {name: logs, image: tail}
+            - name: pytorch
+              image: bert
+              args: [--lr, "1e-4", --since, 2024-01-01, "y"]
+              env: [{name: NVIDIA_VISIBLE_DEVICES, value: all}]
+              resources: {limits: {nvidia.com/gpu: 8, rdma/ib: 1}}
+    Worker:
+      replicas: 3
+      template: {spec: {containers: *containers}}
+"""
+MPI = """
+apiVersion: kubeflow.org/v2beta1
+kind: MPIJob
+metadata: {name: ring}
+spec:
+  slotsPerWorker: 2
+  sshAuthMountPath: /home/mpiuser/.ssh
+  mpiReplicaSpecs:
+    Launcher:
+      template: {spec: {containers: [{name: l, command: [mpirun], args: [train], env: [{name: A, value: b}]}]}}
+    Worker:
+      replicas: 2
+      template: {spec: {containers: [{name: w, image: i, resources: {limits: {nvidia.com/gpu: 2}}}]}}
+"""
+TF = """
+kind: TFJob
+metadata: {name: tf}
+spec:
+  tfReplicaSpecs:
+    Worker: {replicas: 2, template: {spec: {containers: [{name: tensorflow, image: i}]}}}
+"""
+JOB = """
+kind: ConfigMap
+metadata: {name: code}
+---
+apiVersion: batch/v1
+kind: Job
+metadata: {name: shards}
+spec:
+  parallelism: 4
+  template:
+    spec: {restartPolicy: Never, containers: [{name: c, image: i, resources: {limits: {nvidia.com/mig-1g.5gb: "1"}}}]}
+"""
+
+
+def run(text, encoding="utf-8"):
+    return CliRunner().invoke(app, ["convert", "-"], input=text.encode(encoding))
+
+
+def converted(text, encoding="utf-8"):
+    result = run(text, encoding)
+    assert result.exit_code == 0, result.output
+    *_, job = yaml.safe_load_all(result.stdout)
+    assert pod_template(TrainingJob.model_validate(job | {"metadata": job["metadata"] | {"uid": "u"}}), 1, SETTINGS)
+    return job, result
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_pytorch_job_becomes_one_template_and_the_rest_is_listed(encoding):
+    job, result = converted(PYTORCH.replace("\n", "\r\n"), encoding)
+    pod = job["spec"].pop("template")["spec"]
+    assert job["metadata"] == {"name": "bert", "namespace": "nlp", "labels": {"kueue.x-k8s.io/queue-name": "nlp"}}
+    assert job["spec"] == {
+        "workers": 4,
+        "gpus": {"perWorker": 8},
+        "framework": "PyTorch",
+        "ttlSecondsAfterFinished": 0,
+        "maxRestarts": 3,
+    }
+    trainer = {
+        "name": "pytorch",
+        "image": "bert",
+        "args": ["--lr", "1e-4", "--since", "2024-01-01", "y"],
+        "resources": {"limits": {"rdma/ib": 1}},
+    }
+    assert pod == {"containers": [trainer, {"name": "logs", "image": "tail"}], "priorityClassName": "high"}
+    assert '"1e-4"' in result.stdout
+    assert '"y"' in result.stdout
+    left = [
+        "Master.template.spec.nodeSelector",
+        "NVIDIA_VISIBLE_DEVICES",
+        "runPolicy.cleanPodPolicy",
+        "maxRestarts",
+        "spec.elasticPolicy",
+    ]
+    assert [word in line for word, line in zip(left, result.stderr.splitlines(), strict=True)] == [True] * 5
+
+
+def test_an_mpi_launchers_command_moves_to_the_workers():
+    job, result = converted(MPI)
+    assert job["spec"]["template"]["spec"]["containers"] == [
+        {"name": "w", "image": "i", "command": ["mpirun", "train"], "env": [{"name": "A", "value": "b"}]}
+    ]
+    assert (job["spec"]["workers"], job["spec"]["mpi"], result.stderr) == (2, {"sshKeyPath": "/home/mpiuser/.ssh"}, "")
+
+
+def test_a_tf_job_with_no_gpu_says_that_it_gets_one():
+    job, result = converted(TF)
+    assert (job["spec"]["framework"], job["spec"]["workers"]) == ("TensorFlow", 2)
+    assert "asks for no GPU" in result.stderr
+
+
+def test_a_job_keeps_its_resource_and_its_companions():
+    job, result = converted(JOB)
+    assert (job["spec"]["workers"], job["spec"]["gpus"]["resource"], job["spec"]["maxRestarts"]) == (
+        4,
+        "nvidia.com/mig-1g.5gb",
+        6,
+    )
+    assert result.stdout.startswith("kind: ConfigMap")
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("", "found no object"),
+        ("a: [", "not valid YAML"),
+        (TF.replace("Worker", "PS"), "spec.tfReplicaSpecs.PS: a TrainingJob has only workers"),
+        (TF.replace("replicas: 2", "replicas: many"), "Worker.replicas is 'many'"),
+        (TF.replace("containers", "container"), "containers is missing"),
+        (TF.replace("{name: tf}", "[]"), "metadata must be a mapping"),
+        (JOB.replace("parallelism: 4", "completions: 4"), "spec.completions"),
+    ],
+)
+def test_what_cannot_be_converted_is_named(text, words):
+    result = run(text)
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert words in result.stderr

@@ -1,0 +1,46 @@
+"""Files that must follow the code."""
+
+import re
+
+import pytest
+import yaml
+
+from gpufence.api import crds
+from gpufence.api.terms import Doubt
+from gpufence.api.trainingjob import TrainingJobSpec
+from gpufence.jobs.frameworks import Gang, environment
+from gpufence.verify import causes
+
+from sandbox.shell import REPO
+
+
+def page(name):
+    return (REPO / "docs" / name).read_text()
+
+
+@pytest.mark.parametrize("folder", ["crds", "charts/gpufence/definitions"])
+def test_the_crds_match_the_models(folder):
+    stored = {path.name: path.read_text() for path in (REPO / folder).iterdir()}
+    assert [name for name, text in crds.files().items() if stored.pop(name, "") != text] + list(stored) == [], (
+        "run make crds"
+    )
+
+
+def test_the_docs_list_every_unverified_reason_and_no_other():
+    assert set(re.findall(r"^\| `(\w+)` \|", page("unverified.md"), re.MULTILINE)) == set(Doubt)
+
+
+def test_the_docs_list_every_cause_field_variable_and_chart_value():
+    def leaves(values, prefix=""):
+        for key, value in values.items():
+            nested = isinstance(value, dict) and not prefix
+            yield from leaves(value, f"{key}.") if nested else [prefix + key]
+
+    frameworks = ("PyTorch", "TensorFlow", "JAX", "MPI")
+    wanted = {
+        "leaks.md": [each.name for each in vars(causes).values() if isinstance(each, causes.Cause)],
+        "trainingjob.md": [field.alias for field in TrainingJobSpec.model_fields.values()],
+        "frameworks.md": [each["name"] for name in frameworks for each in environment(name, Gang("x", 1, 1, 1), [])],
+        "install.md": list(leaves(yaml.safe_load((REPO / "charts/gpufence/values.yaml").read_text()))),
+    }
+    assert [(name, word) for name, words in wanted.items() for word in words if f"`{word}" not in page(name)] == []

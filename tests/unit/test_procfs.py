@@ -1,0 +1,68 @@
+"""Real processes, read from the real /proc."""
+
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from gpufence.host import procfs, signals
+from gpufence.verify.processes import Place
+
+from sandbox.shell import wait_for
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="left out: needs /proc")
+TABLE = procfs.ProcessTable(lambda _cgroups: Place())
+
+
+@pytest.fixture
+def start():
+    started = []
+
+    def run(script, **options):
+        script = f"import ctypes, os, threading, time\n{script}\nprint(flush=True); time.sleep(60)"
+        started.append(subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, **options))
+        started[-1].stdout.readline()
+        return started[-1]
+
+    yield run
+    for each in started:
+        each.kill()
+        each.communicate()
+
+
+def test_a_name_that_mimics_the_stat_line_does_not_confuse(start):
+    child = start("open('/proc/self/comm', 'w').write(') Z 1 (')")
+    assert TABLE.get(child.pid).pid == child.pid
+    assert procfs.name_of(child.pid) == ") Z 1 ("
+
+
+def test_a_zombie_is_dead_and_a_process_whose_first_thread_left_is_not(start):
+    zombie = start("print(flush=True); os._exit(0)")
+    leaderless = start(
+        "threading.Thread(target=time.sleep, args=[60]).start(); print(flush=True); ctypes.CDLL(None).pthread_exit(0)"
+    )
+    for each in (zombie, leaderless):
+        wait_for(lambda each=each: "zombie" in Path(f"/proc/{each.pid}/status").read_text(), "the first thread to end")
+    assert TABLE.get(zombie.pid) is None
+    assert TABLE.get(leaderless.pid)
+
+
+def test_only_the_very_process_that_was_seen_is_killed(start):
+    child = start("")
+    seen = TABLE.get(child.pid)
+    assert not signals.kill(TABLE, replace(seen, started=seen.started - 1))
+    assert not signals.kill(TABLE, replace(seen, place=Place("another pod")))
+    assert child.poll() is None
+    assert signals.kill(TABLE, seen)
+    assert child.wait() == -9
+
+
+def test_only_the_two_variables_are_read(start):
+    child = start("", env={"CUDA_VISIBLE_DEVICES": "1" * 600, "TOKEN": "CUDA_VISIBLE_DEVICES=secret"})
+    assert procfs.visible_devices(child.pid) == {"CUDA_VISIBLE_DEVICES": "1" * 512}
+
+
+def test_a_file_that_is_only_named_like_a_gpu_is_not_one(start, tmp_path):
+    assert not procfs.holds_gpu(start(f"held = open('{tmp_path}/nvidia0', 'w')").pid, 0)
