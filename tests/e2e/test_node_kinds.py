@@ -67,7 +67,7 @@ def test_two_pods_that_time_slice_one_card_are_both_clean(strict, simulate):
     for name in ("one", strict.worker("two")):
         strict.on_gpu(name)
         assert strict.verdict_until(name, "Clean")["gpus"] == [GPUS[2]["uuid"]]
-    assert json.loads(strict.all_logs("two")[0].splitlines()[0])[1] == GPUS[2]["uuid"]
+    assert json.loads(strict.says(strict.worker("two"), "waiting").splitlines()[0])[1] == GPUS[2]["uuid"]
     assert strict.gpu_node()["alerts"] == []
 
 
