@@ -138,6 +138,8 @@ def test_a_job_keeps_its_resource_and_its_companions():
     ("text", "words"),
     [
         ("", "found no object"),
+        (TF.replace("TFJob", "tfjob"), "it has 'tfjob'"),
+        (TF + "spec: {}", "line 7 repeats the key spec"),
         ("a: [", "not valid YAML"),
         (TF.replace("Worker", "PS"), "spec.tfReplicaSpecs.PS: a TrainingJob has only workers"),
         (TF.replace("replicas: 2", "replicas: many"), "Worker.replicas is 'many'"),

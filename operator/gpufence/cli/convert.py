@@ -10,7 +10,15 @@ __all__ = ["ConversionError", "convert_file"]
 
 
 class Loader(yaml.SafeLoader):
-    """As kubectl reads YAML: a date or 1:30 stays text."""
+    """As kubectl reads YAML: a date or 1:30 stays text, and a repeated key is an error."""
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node, seen = super().compose_mapping_node(anchor), set()
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode) and key.value != "<<"):
+            if key.value in seen:
+                raise ConversionError(f"line {key.start_mark.line + 1} repeats the key {key.value}; keep one")
+            seen.add(key.value)
+        return node
 
 
 def text_if_sexagesimal(loader: Loader, node: yaml.ScalarNode) -> Any:
@@ -48,7 +56,7 @@ def documents(data: bytes) -> list[Any]:
 
 def convert_file(data: bytes) -> tuple[str, list[str]]:
     """Other objects in the file, such as a ConfigMap that the job mounts, pass through."""
-    results, notes, converted = [], [], 0
+    results, notes, kinds, converted = [], [], [], 0
     for document in documents(data):
         kind = document.get("kind") if isinstance(document, dict) else None
         if kind in KINDS and (kind != "Job" or document.get("apiVersion", "batch/v1") == "batch/v1"):
@@ -57,6 +65,9 @@ def convert_file(data: bytes) -> tuple[str, list[str]]:
             notes += [f"{name}: {note}" for note in left]
             converted += 1
         results.append(document)
+        kinds.append(repr(kind) if kind else "no kind")
     if not converted:
-        raise ConversionError(f"found no object of kind {', '.join(KINDS[:-1])} or {KINDS[-1]}")
+        raise ConversionError(
+            f"found no object of kind {', '.join(KINDS[:-1])} or {KINDS[-1]}; it has {', '.join(kinds) or 'nothing'}"
+        )
     return yaml.dump_all(results, Dumper=Dumper, sort_keys=False, allow_unicode=True, width=120), notes
