@@ -29,7 +29,7 @@ enforcement:
     - nvidia-gpu-operator
 
 # Milliseconds between samples of each GPU. Above about 90, a leaker can allocate before it is seen.
-pollMilliseconds: 50
+pollMilliseconds: 45
 # A GPULeak is deleted this long after the leak was last seen.
 leakRetentionHours: 168
 # The cluster adds nodes for pending pods, so `admission: Auto` creates the pods at once.

@@ -1,6 +1,7 @@
 """The installed agent and sidecars on the sandbox's node, with the simulated driver keeping the times."""
 
 import json
+import re
 import time
 from contextlib import contextmanager
 from statistics import median
@@ -96,6 +97,14 @@ def let_go(strict, exempt, run, trials):
     )
 
 
+def signal_times(exempt):
+    """When each PID was sent SIGKILL, by its killer's log, on the journal's clock."""
+    log = exempt.system.logs(exempt.agent_pod()["metadata"]["name"], "agent")
+    asleep = time.clock_gettime(time.CLOCK_BOOTTIME) - time.monotonic()
+    by_agent = {int(pid): float(at) - asleep for pid, at in re.findall(r"SIGKILL for PID (\d+) .* uptime (\S+)", log)}
+    return by_agent | {each["pid"]: each["killed"] for each in map(json.loads, exempt.logs("loop").splitlines()[1:])}
+
+
 def sidecar_figures(sidecars):
     memory, cpu, ready = (median(each[key] for each in sidecars) for key in ("mib", "cpu", "ready"))
     return [
@@ -127,11 +136,14 @@ def kills(trials):
             *agent, (bare,), sidecars = usage(strict, 30, *AGENT, "# the bare loop", "bin/gpufence-sidecar")
         with step("Racing"):
             contexts, killed = let_go(strict, exempt, "allocate", trials)
+            sent = signal_times(exempt)
             line_up(strict, exempt, "shortest", race.SHORTEST, trials)
             _, caught = let_go(strict, exempt, "shortest", trials)
         assert [job["status"]["verdict"] for job in owners.list("trainingjobs")] == ["Clean"] * 8
     stopped = [min(n, sum(not each["allocated"] for each in side)) for n, side in zip(killed, contexts, strict=True)]
-    delays = [[each["closed"] - each["listed"] for each in side] for side in contexts]
+    delays = [
+        [sent.get(each["identities"][0][1], each["closed"]) - each["listed"] for each in side] for side in contexts
+    ]
     overhead = race.overhead_figures(f"Agent with 8 busy GPUs and {trials + 8} pods", [each for (each,) in agent], bare)
     figures = race.kill_figures(trials, stopped, delays, caught) + overhead + sidecar_figures(sidecars)
     show("In the sandbox (simulated GPUs)", "Bare loop", figures)

@@ -44,6 +44,7 @@ def test_the_agent_kills_when_the_sidecar_only_gates(cluster):
     assert leak["assignedGPUs"] == status["workers"][0]["gpus"]
     assert leak["gpu"] not in leak["assignedGPUs"]
     assert exit_code(cluster, name) == 137
+    assert "activeDeadlineSeconds" not in cluster.get("pods", name)["spec"]
     assert f"aiming at {leak['gpu'][4:]}" in cluster.logs(name)
     assert "shareProcessNamespace" not in cluster.get("pods", name)["spec"]
     (event,) = wait_for(

@@ -11,7 +11,7 @@ from kit.needs import missing
 from sandbox.shell import SandboxError
 
 
-@pytest.fixture(scope="package", autouse=True)
+@pytest.fixture(scope="module", autouse=True)
 def gpus():
     if not has_driver():
         missing("tests/gpu needs an NVIDIA driver, or root and `make test-gpu` for the simulated one")

@@ -11,6 +11,7 @@ from functools import partial
 
 from gpufence.agent.enforcer import Enforcer
 from gpufence.api.terms import Doubt, Mode
+from gpufence.cli.main import POLL_MS
 from gpufence.cli.watch import NoCluster
 from gpufence.host import procfs
 from gpufence.host.clock import now
@@ -51,7 +52,7 @@ async def main():
     signal.pidfd_send_signal = timed
     roll, verifier, lines = GivenPods(), Verifier(), asyncio.StreamReader()
     table = procfs.ProcessTable(partial(locate, enclosing=pods_in(procfs.cgroups(os.getpid()))))
-    enforcer = Enforcer(roll, verifier, table, 0.05, report)
+    enforcer = Enforcer(roll, verifier, table, POLL_MS / 1000, report)
     await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(lines), sys.stdin)
     running = asyncio.create_task(enforcer.run())
     async with asyncio.timeout(60):

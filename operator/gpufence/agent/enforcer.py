@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -66,6 +67,8 @@ class Enforcer:
         self._nvml_problem = verifier.blind
         self._scanned: tuple[float, list[Sighting]] = (0.0, [])
         self._scanning = False
+        # Reading an environment can block for good, so it must not share threads with the sweep.
+        self._readers = ThreadPoolExecutor(4)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as self._tasks:
@@ -145,7 +148,7 @@ class Enforcer:
         second = asyncio.ensure_future(self.sampler.confirm(sighting.index))
         assignment = asyncio.ensure_future(self._roll.confirm(uid))
         await asyncio.sleep(0)  # Both requests go out before /proc is read.
-        environment = asyncio.get_running_loop().run_in_executor(None, procfs.visible_devices, sighting.pid)
+        environment = asyncio.get_running_loop().run_in_executor(self._readers, procfs.visible_devices, sighting.pid)
         name = procfs.name_of(sighting.pid)
         holds = procfs.holds_gpu(sighting.pid, sighting.gpu.minor)
         await second
@@ -161,6 +164,7 @@ class Enforcer:
         decision = self.verifier.decide(sighting, evidence, self._roll.mode(uid))
         if decision and decision.targets:
             if signals.strike(self._table, decision.targets):
+                log.info("sent SIGKILL for PID %d on %s at uptime %.4f", sighting.pid, sighting.device, now())
                 await asyncio.to_thread(signals.sweep, self._table, uid, self._spared)
             else:
                 decision = conditions.NOT_DELIVERED

@@ -15,6 +15,7 @@ from gpufence.verify.text import printable
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
+POLL_MS = 45
 POD_RESOURCES = "/var/lib/kubelet/pod-resources/kubelet.sock"
 Node = Annotated[str, typer.Option(envvar="NODE_NAME", help="This node's name. [default: the host name]")]
 Namespace = Annotated[str, typer.Option(envvar="GPUFENCE_NAMESPACE", help="The namespace that the chart is in.")]
@@ -68,7 +69,7 @@ def watch(
     from gpufence.cli import watch as view
 
     logging.disable(logging.CRITICAL)
-    settings = Settings(node or socket.gethostname(), namespace, config_map, pod_resources, 0.05)
+    settings = Settings(node or socket.gethostname(), namespace, config_map, pod_resources, POLL_MS / 1000)
     raise typer.Exit(asyncio.run(view.run(settings, once)))
 
 
@@ -112,7 +113,7 @@ def agent(
     namespace: Namespace = "gpufence-system",
     config_map: ConfigMap = "gpufence",
     pod_resources: Socket = POD_RESOURCES,
-    poll_ms: Poll = 50,
+    poll_ms: Poll = POLL_MS,
     port: Port = 8080,
 ) -> None:
     """Run the node agent. The chart does this."""

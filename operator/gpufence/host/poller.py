@@ -4,6 +4,7 @@ Waking a thread costs more than a listing, so one thread sweeps all the GPUs. A 
 hands whatever the sweep has not reached to that GPU's own thread, which otherwise sleeps.
 """
 
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -92,6 +93,8 @@ class Poller:
         self.lanes = [Lane(index, publish) for index in range(count)]
         self.watched = self.lanes
         self._period = period
+        # The agent and the node's sidecars would otherwise all want the CPU and the driver at the same instant.
+        self._phase = period * os.urandom(1)[0] / 256
 
     def start(self) -> None:
         for work in (self._sweep, self._watch, *(lane.serve for lane in self.lanes)):
@@ -101,9 +104,11 @@ class Poller:
         return [sample for lane in self.lanes if (sample := lane.latest())]
 
     def _until_tick(self, offset: float) -> float:
+        """Sleep until `offset` after the next tick, and return the time of that tick."""
         moment = now() - offset
-        time.sleep(self._period - moment % self._period)
-        return moment - moment % self._period + self._period
+        wait = self._period - (moment - self._phase) % self._period
+        time.sleep(wait)
+        return moment + wait
 
     def _sweep(self) -> None:
         tick = now()

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from gpufence.api.terms import Doubt
+from gpufence.api.terms import Action, Doubt
 from gpufence.api.trainingjob import Attempt, Ending, Phase, TrainingJobStatus
 from gpufence.jobs import endings, verdicts
 from gpufence.jobs.conditions import conditions, finished_at
@@ -21,6 +21,7 @@ from gpufence.verify.text import printable
 SECOND = timedelta(seconds=1)
 VERDICT_WAIT = 15 * SECOND
 DELETION_SLACK = 5 * SECOND  # A pod still there after its grace period is on a node that cannot be reached.
+KILL_SLACK = 10 * SECOND
 REPORT_LIFE = 600 * SECOND  # Or a finished pod's report would bring its expired record back.
 FIRST_BACK_OFF, LONGEST_BACK_OFF = 2, 300
 INVALID_SPEC = "InvalidSpec"
@@ -229,7 +230,10 @@ def tidy(world: World, steps: Steps, now: datetime) -> None:
         if pod.attempt not in kept or not (pod.node or pod.ended):
             steps.delete.append(pod)
         elif not (pod.ended or pod.stopped) and (pod.exit is None or pod.others_running):
-            steps.stop.append(pod)
+            # A killed pod is ending by itself, and a deadline would give it the wrong reason.
+            record = world.leaks.get(pod.name)
+            if not record or record.action is not Action.KILLED or steps.due(record.last_seen + KILL_SLACK, now):
+                steps.stop.append(pod)
     if world.batch and not status.current and not status.phase.finished and not world.batch.deleting:
         steps.adopt = [
             pod for pod in world.pods if pod.ended and not (pod.adopted or pod.delete_by or pod in steps.delete)

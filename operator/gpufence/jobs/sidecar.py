@@ -13,7 +13,7 @@ from gpufence.verify.pods import is_privileged
 INPUT_VOLUME, STATE_VOLUME = "gpufence-input", "gpufence-state"
 TOKEN_PATH = "/var/run/secrets/kubernetes.io/serviceaccount"
 # The probe blocks instead of failing, because the kubelet would try again only a second later.
-GATE = f"until [ -e {names.SIDECAR_STATE}/ready ]; do sleep 0.02; done"
+GATE = f"n=0; until [ -e {names.SIDECAR_STATE}/ready ]; do [ $((n += 1)) -lt 100 ] && sleep 0.02 || sleep 0.5; done"
 MIRRORED = (
     "runAsUser", "runAsGroup", "runAsNonRoot", "capabilities", "seccompProfile", "seLinuxOptions", "appArmorProfile",
 )  # fmt: skip
@@ -27,7 +27,7 @@ class SidecarSettings(Model):
     image_pull_secrets: list[Json] = Field(default_factory=list)
     mode: str = "Verify"
     agent_wait_seconds: int = 10
-    poll_milliseconds: int = 50
+    poll_milliseconds: int = 45
     resources: Json = Field(default_factory=dict)
 
 
