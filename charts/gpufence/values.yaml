@@ -28,8 +28,6 @@ enforcement:
     - nvidia-dra-driver-gpu
     - nvidia-gpu-operator
 
-# Milliseconds between samples of each GPU. Above about 90, a leaker can allocate before it is seen.
-pollMilliseconds: 45
 # A GPULeak is deleted this long after the leak was last seen.
 leakRetentionHours: 168
 # The cluster adds nodes for pending pods, so `admission: Auto` creates the pods at once.
@@ -40,6 +38,8 @@ sidecar:
   mode: Verify
   # An unprivileged trainer starts unverified if the agent has said nothing for this long.
   agentWaitSeconds: 10
+  # Milliseconds between its samples of each GPU.
+  pollMilliseconds: 50
   # Added to every worker pod, so each must exist in the job's namespace.
   imagePullSecrets: []
   # In a Guaranteed pod the limits are the requests too.
@@ -57,6 +57,8 @@ operator:
   priorityClassName: ""
 
 agent:
+  # Milliseconds between samples of each GPU. Above about 90, a leaker can allocate before it is seen.
+  pollMilliseconds: 45
   # "nvidia" where NVIDIA's runtime is not the default one, as with CDI under the GPU Operator.
   runtimeClassName: ""
   kubeletDirectory: /var/lib/kubelet

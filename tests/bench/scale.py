@@ -76,7 +76,7 @@ def start_up(nodes):
 
 def latency(kube, plural, awaited, bodies):
     delays = []
-    with kube.open("GET", kube.url(awaited), watch="true") as events:
+    with kube.open("GET", kube.url(awaited), watch="true", resourceVersion="0") as events:
         for body in bodies:
             began = time.monotonic()
             kube.create(plural, body)

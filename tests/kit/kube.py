@@ -78,7 +78,7 @@ class Kube:
         return json.loads(self.text("GET", self.url(plural), labelSelector=labels, fieldSelector=fields))["items"]
 
     def watch(self, plural, **query):
-        with self.open("GET", self.url(plural), watch="true", **query) as response:
+        with self.open("GET", self.url(plural), watch="true", resourceVersion="0", **query) as response:
             yield from map(json.loads, response)
 
     def patch(self, plural, name, changes):

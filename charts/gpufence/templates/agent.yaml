@@ -22,7 +22,7 @@ spec:
         - name: agent
           image: {{ include "gpufence.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
-          args: [agent, --poll-ms={{ .Values.pollMilliseconds }}]
+          args: [agent, --poll-ms={{ .Values.agent.pollMilliseconds }}]
           env:
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
             - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}

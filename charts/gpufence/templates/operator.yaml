@@ -1,5 +1,5 @@
 {{- $image := dict "image" (include "gpufence.image" .) "imagePullPolicy" .Values.image.pullPolicy }}
-{{- $sidecar := merge $image (pick .Values "pollMilliseconds") .Values.sidecar }}
+{{- $sidecar := merge $image .Values.sidecar }}
 {{- $settings := set (pick .Values "autoscaled" "leakRetentionHours") "sidecar" $sidecar }}
 apiVersion: apps/v1
 kind: Deployment

@@ -1,7 +1,7 @@
 """Sample every GPU each period, so that a slow one delays no other.
 
-Waking a thread costs more than a listing, so one thread sweeps all the GPUs. A watchdog looks in a moment later and
-hands whatever the sweep has not reached to that GPU's own thread, which otherwise sleeps.
+Waking a thread costs more than a listing, so one thread sweeps all the GPUs. If it falls behind, an alarm hands
+whatever it has not reached to that GPU's own thread, which otherwise sleeps.
 """
 
 import os
@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from gpufence.host import nvml
-from gpufence.host.clock import now
+from gpufence.host.clock import Alarm, now
 from gpufence.verify.devices import Entry, Gpu, Sample
 
 SWEEP_ALLOWANCE = 0.004
@@ -92,38 +92,33 @@ class Poller:
     def __init__(self, count: int, period: float, publish: Callable[[Sample], None]) -> None:
         self.lanes = [Lane(index, publish) for index in range(count)]
         self.watched = self.lanes
-        self._period = period
+        self._period, self._overdue = period, Alarm()
         # The agent and the node's sidecars would otherwise all want the CPU and the driver at the same instant.
         self._phase = period * os.urandom(1)[0] / 256
 
     def start(self) -> None:
+        self._overdue.set(SWEEP_ALLOWANCE, self._period)
         for work in (self._sweep, self._watch, *(lane.serve for lane in self.lanes)):
             threading.Thread(target=work, daemon=True).start()
 
     def latest(self) -> list[Sample]:
         return [sample for lane in self.lanes if (sample := lane.latest())]
 
-    def _until_tick(self, offset: float) -> float:
-        """Sleep until `offset` after the next tick, and return the time of that tick."""
-        moment = now() - offset
-        wait = self._period - (moment - self._phase) % self._period
-        time.sleep(wait)
-        return moment + wait
-
     def _sweep(self) -> None:
-        tick = now()
         while True:
             for lane in self.watched:
-                if lane.visited < tick and lane.busy.acquire(blocking=False):
+                if lane.busy.acquire(blocking=False):
                     try:
                         lane.visit()
                     finally:
                         lane.busy.release()
-            tick = self._until_tick(0) - 1e-3
+            wait = self._period - (now() - self._phase) % self._period
+            self._overdue.set(wait + SWEEP_ALLOWANCE, self._period)
+            time.sleep(wait)
 
     def _watch(self) -> None:
         while True:
-            tick = self._until_tick(SWEEP_ALLOWANCE) - 1e-3
+            self._overdue.wait()
             for lane in self.watched:
-                if lane.visited < tick:
+                if now() - lane.visited > self._period / 2:
                     lane.wake()

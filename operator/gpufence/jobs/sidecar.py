@@ -27,7 +27,7 @@ class SidecarSettings(Model):
     image_pull_secrets: list[Json] = Field(default_factory=list)
     mode: str = "Verify"
     agent_wait_seconds: int = 10
-    poll_milliseconds: int = 45
+    poll_milliseconds: int = 50
     resources: Json = Field(default_factory=dict)
 
 

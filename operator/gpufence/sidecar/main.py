@@ -14,7 +14,7 @@ from typing import NoReturn
 from gpufence.api import names
 from gpufence.api.terms import Json
 from gpufence.host.clock import now
-from gpufence.sidecar import peers
+from gpufence.sidecar import guard, peers
 from gpufence.sidecar.inputs import Inputs, Told, read_text, write_text
 from gpufence.sidecar.report import Reporter
 
@@ -73,8 +73,6 @@ def start_over() -> NoReturn:
 
 
 def verify(inputs: Inputs, told: Told, reporter: Reporter) -> NoReturn:
-    from gpufence.sidecar import guard  # A gate-only sidecar does without NVML's bindings.
-
     def report(leak: Json) -> None:
         if reporter.note(leak):
             doubt = f" (left to the node agent: {leak['unconfirmed']})" if leak["unconfirmed"] else ""
