@@ -32,10 +32,11 @@ class WorkQueue(Generic[K]):
 
     def add_after(self, key: K, seconds: float) -> None:
         """Handling the key sooner, for any reason, cancels this."""
-        if key not in self._waiting:
-            if timer := self._timers.get(key):
+        loop, timer = asyncio.get_running_loop(), self._timers.get(key)
+        if key not in self._waiting and (timer is None or timer.when() > loop.time() + seconds):
+            if timer:
                 timer.cancel()
-            self._timers[key] = asyncio.get_running_loop().call_later(seconds, self.add, key)
+            self._timers[key] = loop.call_later(seconds, self.add, key)
 
     def idle(self) -> bool:
         return not (self._waiting or self._running or self._retries)

@@ -28,6 +28,7 @@ from gpufence.verify.records import write_up
 
 log = logging.getLogger(__name__)
 
+PROGRESS_DELAY = 2.0  # One status write then covers a gang's pods being created and bound.
 REFUSAL_RETRY = 2.0
 ROUTINE = ("", "Completed", "Suspended", "JobSuspended", "WaitingForRoom", "WaitingForQuota")
 STOP = {"metadata": {"annotations": {names.STOPPED: "true"}}, "spec": {"activeDeadlineSeconds": 1}}
@@ -46,9 +47,15 @@ class Reconciler:
     def __init__(self, api: Api, settings: Settings) -> None:
         self._api, self._launcher = api, Launcher(api, settings)
         self.queue: WorkQueue[Key] = WorkQueue(self._reconcile)
-        self.store = Store(api, self.queue.add, self._room_changed)
+        self.store = Store(api, self._wake, self._room_changed)
         self.agents = Agents(api, self._verdict_changed, self._reporting_changed)
         self.admission = Admission(self.store, self.agents.reporting, self.queue.add)
+
+    def _wake(self, key: Key, urgent: bool) -> None:
+        if urgent:
+            self.queue.add(key)
+        else:
+            self.queue.add_after(key, PROGRESS_DELAY)
 
     def _room_changed(self) -> None:
         self.admission.room_changed()

@@ -53,7 +53,8 @@ def file_under(index: dict[Key, dict[str, T]], old: Json | None, new: Json | Non
 
 
 class Store:
-    def __init__(self, api: Api, wake: Callable[[Key], None], room_changed: Callable[[], None]) -> None:
+    def __init__(self, api: Api, wake: Callable[[Key, bool], None], room_changed: Callable[[], None]) -> None:
+        """`wake` is also told whether the change is urgent."""
         self.jobs: dict[Key, Json] = {}
         self.workers: dict[Key, dict[str, WorkerPod]] = {}
         self.batches: dict[Key, dict[str, Batch]] = {}
@@ -111,7 +112,7 @@ class Store:
         if new and new["worker"]:
             self.worker_jobs[new["metadata"]["uid"]] = new["key"]
         for key in file_under(self.workers, old, new, "worker"):
-            self._wake(key)
+            self._wake(key, not (new and new["worker"] and new["worker"].is_on_its_way()))
 
     def _node_changed(self, old: Json | None, new: Json | None) -> None:
         if new:
@@ -122,8 +123,8 @@ class Store:
 
     def _batch_changed(self, old: Json | None, new: Json | None) -> None:
         for key in file_under(self.batches, old, new, "batch"):
-            self._wake(key)
+            self._wake(key, old is not None)
 
     def _leak_changed(self, old: Json | None, new: Json | None) -> None:
         for key in file_under(self.leaks, old, new, "leak"):
-            self._wake(key)
+            self._wake(key, True)

@@ -53,6 +53,9 @@ class WorkerPod:
     failure: Note | None = None  # The kubelet's reason for failing the pod as a whole.
     disruption: Note | None = None
 
+    def is_on_its_way(self) -> bool:
+        return not (self.running or self.ended or self.exit or self.obstacle or self.delete_by or self.disruption)
+
 
 @dataclass(frozen=True, slots=True)
 class Batch:
