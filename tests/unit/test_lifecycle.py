@@ -104,3 +104,11 @@ def test_an_mpi_worker_that_leaves_before_worker_zero_is_a_crash():
 
 def test_a_trainer_stopped_by_its_pods_own_deadline_has_not_succeeded():
     assert Story().then(0, ended(0, failure=Note("DeadlineExceeded", "too long"))).phase == "Failed"
+
+
+def test_a_trainer_held_because_the_agent_cannot_see_says_so():
+    held = replace(running(), running=False)
+    for doubt, reason in (("NVMLUnavailable", "AgentUnavailable"), ("NotListed", "")):
+        said = {held.uid: PodVerdict(pod="", uid=held.uid, verdict="Unverified", reason=doubt, since=START)}
+        status = Story().then(0, held, reporting={"node"}, verdicts=said)
+        assert (status.reason, doubt in status.message) == (reason, bool(reason))

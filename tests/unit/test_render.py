@@ -191,3 +191,8 @@ def test_a_pods_requests_are_counted_as_the_scheduler_counts_them():
     }
     assert pod_total(spec, "requests") == {"cpu": 9250, "pods": 1000}
     assert pod_total(spec | {"initContainers": spec["initContainers"][:1]}, "requests")["cpu"] == 6250
+
+
+def test_only_containers_that_ask_for_no_gpu_are_kept_from_the_cards():
+    others = [container(name="rdma", gpus=1, resource="nvidia.com/hostdev"), container(name="eval", gpus=1)]
+    assert ["void" in str(each) for each in pod_of(container(), *others)["containers"]] == [False, True, False]

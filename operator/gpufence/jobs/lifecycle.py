@@ -165,8 +165,8 @@ def describe_progress(world: World, steps: Steps, workers: list[WorkerPod]) -> N
         if pod.obstacle:
             steps.say(phase, pod.obstacle.reason, f"worker {pod.index}: {pod.obstacle.message}")
             return
-        if pod.node and not pod.told and pod.node not in world.reporting:
-            message = f"worker {pod.index} waits to hear its GPUs from the agent on {pod.node}, which is silent"
+        if pod.node and not pod.told and (why := verdicts.why_untold(world, pod)):
+            message = f"worker {pod.index} waits to hear its GPUs from the agent on {pod.node}, which {why}"
             steps.say(phase, Doubt.AGENT_UNAVAILABLE, message)
             return
     absent = f"waiting for Job {world.batch.name} to create the pods; its events say why if this lasts"

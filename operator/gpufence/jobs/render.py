@@ -11,6 +11,7 @@ from gpufence.jobs import frameworks, mpi, sidecar, template
 from gpufence.jobs.frameworks import INDEX_KEY, Gang, from_annotation, gang_of
 from gpufence.jobs.injection import ordinals
 from gpufence.jobs.sidecar import SidecarSettings
+from gpufence.verify.assignments import is_gpu
 from gpufence.verify.pods import claim_names, is_privileged
 
 PRODUCT_LABEL = "nvidia.com/gpu.product"
@@ -76,7 +77,7 @@ def equip_trainer(job: TrainingJob, gang: Gang, pod: Json, trainer: Json) -> Non
 def hide_gpus(container: Json) -> None:
     """A CUDA image would otherwise get every card, and its first careless import would end the job."""
     limits = container.get("resources", {}).get("limits", {})
-    asks = any(name.startswith("nvidia.com/") and str(count) != "0" for name, count in limits.items())
+    asks = any(is_gpu(name, "") and str(count) != "0" for name, count in limits.items())
     env = container.get("env", [])
     if not asks and not claim_names(container) and all(each["name"] != "NVIDIA_VISIBLE_DEVICES" for each in env):
         container["env"] = [*env, {"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}]

@@ -10,6 +10,8 @@ from gpufence.jobs.observed import WorkerPod
 from gpufence.jobs.world import World
 from gpufence.verify.records import Report
 
+PASSING = ("", Doubt.NOT_STARTED, Doubt.NOT_LISTED, Doubt.COUNT_MISMATCH, Doubt.IGNORED)
+
 
 def sidecar_report(pod: WorkerPod) -> Report | None:
     """The pod's owner can write anything here, so it can incriminate the pod and do nothing else."""
@@ -29,6 +31,14 @@ def unrecorded_reports(world: World) -> list[tuple[WorkerPod, Report]]:
             if leak is None or (leak.action.strength, leak.unconfirmed is None) < weight:
                 found.append((pod, report))
     return found
+
+
+def why_untold(world: World, pod: WorkerPod) -> str:
+    """What keeps the agent from naming the pod's GPUs. Nothing, if it is only what any pod shows for a moment."""
+    if pod.node not in world.reporting:
+        return "is silent"
+    said = world.verdicts.get(pod.uid)
+    return f"reports {said.reason}" if said and said.reason not in PASSING else ""
 
 
 def describe(world: World, pod: WorkerPod, before: Worker | None, now: datetime) -> Worker:
