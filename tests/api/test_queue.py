@@ -170,3 +170,14 @@ def test_absurd_quantities_stop_neither_the_operator_nor_the_queue(yard):
     yard.submit("modest")
     yard.until("absurd", reason="NeverFits")
     yard.bound("modest")
+
+
+def test_jobs_applied_in_one_burst_start_in_that_order(yard):
+    yard.add_nodes("a")
+    names = [f"job-{index:02}" for index in range(16)]
+    for name in names:
+        yard.submit(name)
+    for name in names[8:]:
+        yard.until(name, reason="WaitingForRoom")
+    for name in names[:8]:
+        yard.until(name, attempt=1)

@@ -1,6 +1,8 @@
 """Carry out the life cycle for one TrainingJob at a time."""
 
+import asyncio
 import logging
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -29,6 +31,7 @@ from gpufence.verify.records import write_up
 log = logging.getLogger(__name__)
 
 PROGRESS_DELAY = 2.0  # One status write then covers a gang's pods being created and bound.
+TURN_LIMIT = 1.0  # One namespace's slow webhook must not hold up the others for longer.
 REFUSAL_RETRY = 2.0
 ROUTINE = ("", "Completed", "Suspended", "JobSuspended", "WaitingForRoom", "WaitingForQuota")
 STOP = {"metadata": {"annotations": {names.STOPPED: "true"}}, "spec": {"activeDeadlineSeconds": 1}}
@@ -46,6 +49,7 @@ def address(namespace: str, thing: WorkerPod | Batch) -> Json:
 class Reconciler:
     def __init__(self, api: Api, settings: Settings) -> None:
         self._api, self._launcher = api, Launcher(api, settings)
+        self._vetted: asyncio.Event | None = None
         self.queue: WorkQueue[Key] = WorkQueue(self._reconcile)
         self.store = Store(api, self._wake, self._room_changed)
         self.agents = Agents(api, self._verdict_changed, self._reporting_changed)
@@ -145,10 +149,22 @@ class Reconciler:
         body = await self._api.find(kinds.JOBS, job.metadata["namespace"], name)
         return batch if body and (batch := read_batch(body)).job_uid == job.metadata["uid"] else None
 
+    async def _vet_in_turn(self, job: TrainingJob) -> Demand:
+        """Dry runs overlap and end in any order, but jobs must join the line in the order of their arrival."""
+        ahead, self._vetted = self._vetted, (done := asyncio.Event())
+        try:
+            demand = await self._launcher.vet(job)
+            if ahead:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(ahead.wait(), TURN_LIMIT)
+            return demand
+        finally:
+            done.set()
+
     async def _start(self, key: Key, world: World) -> World:
         job, attempt, plan = world.job, world.job.status.attempt + 1, {}
         try:
-            demand = job.status.demand or await self._launcher.vet(job)
+            demand = job.status.demand or await self._vet_in_turn(job)
             world = replace(world, demand=demand)
             if demand.gang:
                 self.admission.enqueue(request_of(job, demand), (job.metadata["uid"], attempt))
