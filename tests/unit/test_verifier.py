@@ -7,7 +7,7 @@ from gpufence.verify.assignments import Assignment
 from gpufence.verify.conditions import Evidence
 from gpufence.verify.devices import Entry, Gpu, Sample
 from gpufence.verify.processes import Place, Process
-from gpufence.verify.verifier import Verifier
+from gpufence.verify.verifier import Blindness, Verifier
 
 OWN, OTHER = Gpu("GPU-own", 1, "01"), Gpu("GPU-other", 0, "02")
 PROCESS = Process(7, 1.0, Place("pod", "container"))
@@ -110,3 +110,17 @@ def test_a_sample_that_arrives_late_is_dropped(scene):
     scene.see(OTHER, PROCESS)
     scene.verifier.observe(early, {}, lambda _pid, _minor: True)
     assert len(scene.judge()) == 1
+
+
+def test_a_sample_taken_while_blind_neither_clears_a_pod_nor_vouches_for_a_process(scene):
+    scene.verifier = Verifier()
+    scene.verifier.start(2)
+    scene.verifier.blind = Blindness(Doubt.KUBELET_UNAVAILABLE)
+    scene.see(OWN)
+    scene.see(OTHER, PROCESS)
+    assert (list(scene.verifier.gpus.values()), list(scene.verifier.sightings())) == ([OWN, OTHER], [])
+    scene.verifier.blind = None
+    scene.see(OWN)
+    assert scene.verdict().doubt is Doubt.STALE_SAMPLE
+    scene.see(OTHER, PROCESS)
+    assert [(each.witnessed, each.preexisting) for each in scene.verifier.sightings()] == [(False, True)]

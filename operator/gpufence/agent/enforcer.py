@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Protocol
 
 from gpufence.agent.sampler import Sampler
@@ -110,8 +110,6 @@ class Enforcer:
         for sample in samples:
             before = set(self.verifier.sightings(sample.index)), self.verifier.gpus.get(sample.index)
             last = self.verifier.samples.get(sample.index)
-            # A blind verifier keeps the inventory, which injection needs, but its PIDs mean nothing.
-            sample = replace(sample, entries=(), previous=0.0) if self.verifier.blind else sample
             processes = {entry.pid: self._table.get(entry.pid) for entry in sample.entries}
             self.verifier.observe(sample, processes, procfs.holds_gpu)
             after = set(self.verifier.sightings(sample.index)), self.verifier.gpus.get(sample.index)

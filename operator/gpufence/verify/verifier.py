@@ -72,18 +72,23 @@ class Verifier:
 
         `holds(pid, minor)` says whether a process has a GPU's device file open. It is seldom asked.
         """
+        if self.blind:  # Injection needs the inventory, but the list of processes means nothing.
+            if sample.gpu:
+                self.gpus[sample.index] = sample.gpu
+            return
         if (last := self.samples.get(sample.index)) and last.taken > sample.taken:
             return
         self.samples[sample.index] = sample
         if sample.gpu is None or sample.fault:
             return
         self.gpus[sample.index] = sample.gpu
+        previous = sample.previous if sample.index in self._listed else 0.0  # Only a sample seen here shows absence.
         before, now = self._listed.get(sample.index, {}), {}
         for pid, device, memory, graphics in sample.entries:
             process, sighting = processes[pid], before.get((pid, device))
             if sighting is None:
-                witnessed = process is not None and process.started < sample.previous
-                preexisting = sample.taken - sample.previous > SAMPLE_EXPIRY
+                witnessed = process is not None and process.started < previous
+                preexisting = sample.taken - previous > SAMPLE_EXPIRY
                 if process and not witnessed and not holds(pid, sample.gpu.minor):
                     process = None  # It got the PID after the context's creator had died.
                 sighting = Sighting(
