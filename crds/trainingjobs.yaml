@@ -55,6 +55,8 @@ spec:
                       else UUIDs.
                     enum: [Auto, UUID, Ordinal]
                     type: string
+                  memoryLimit: {maxLength: 24, pattern: '^[0-9]{1,7}(\.[0-9]{1,6})?[MGT]i?$', type: string, description: 'Such
+                      as 20Gi. A worker that holds more on one GPU is killed, and the frameworks'' own caps are set to fit.'}
                 type: object
                 default: {}
                 description: The GPUs that each worker gets.
@@ -112,6 +114,8 @@ spec:
                 type: boolean}
               startTimeoutSeconds: {default: 300, description: 'If only some workers have a node after this long, all are
                   released and the job queues again.', maximum: 2147483647, minimum: 1, type: integer}
+              stallTimeoutSeconds: {maximum: 2147483647, minimum: 1, type: integer, description: It counts as a crash if for
+                  this long no worker logs a line and none of its GPUs does real work.}
               activeDeadlineSeconds: {maximum: 2147483647, minimum: 1, type: integer, description: 'The job fails once it
                   has held GPUs this long, over all attempts. Time queued or suspended does not count.'}
               ttlSecondsAfterFinished: {maximum: 2147483647, minimum: 0, type: integer, description: Delete the job and its
@@ -2487,6 +2491,8 @@ spec:
               current:
                 properties:
                   activeSince: {format: date-time, type: string, description: Since when it has held GPUs.}
+                  blockedSince: {format: date-time, type: string, description: Since when a trainer has been kept from starting
+                      by its GPUs or its image.}
                   ending:
                     properties:
                       kind:
@@ -2495,6 +2501,22 @@ spec:
                         type: string
                       reason: {description: 'Why, in one word.', type: string}
                       message: {description: 'Why, in a sentence.', type: string}
+                      diagnosis:
+                        properties:
+                          attempt: {default: 0, description: The attempt that ended., type: integer}
+                          cause: {description: 'Why, in one word, more exactly than the reason. Unknown if nothing points
+                              to a cause.', type: string}
+                          summary: {description: 'Why, in a sentence.', type: string}
+                          worker: {type: integer, description: The rank of the worker that failed first.}
+                          node: {type: string, description: That worker's node.}
+                          evidence:
+                            description: What the cause rests on. It holds no text from a log.
+                            items: {type: string}
+                            type: array
+                          nextStep: {description: What to do about it., type: string}
+                        required: [cause, summary]
+                        type: object
+                        description: The cause, where the reason does not say it all.
                     required: [kind, reason, message]
                     type: object
                     description: How it ends, once that is known.
@@ -2522,11 +2544,52 @@ spec:
                       node agent.', type: boolean}
                   gang: {default: true, description: The job waits until all of its workers fit., type: boolean}
                 type: object
+              avoid:
+                description: Nodes that the next attempt keeps away from.
+                items:
+                  properties:
+                    node: {description: Its name., type: string}
+                    reason: {description: GPUFault or GPUOccupied., type: string}
+                    until: {description: When the job may run there again., format: date-time, type: string}
+                  required: [node, reason, until]
+                  type: object
+                type: array
+              diagnosis:
+                properties:
+                  attempt: {default: 0, description: The attempt that ended., type: integer}
+                  cause: {description: 'Why, in one word, more exactly than the reason. Unknown if nothing points to a cause.',
+                    type: string}
+                  summary: {description: 'Why, in a sentence.', type: string}
+                  worker: {type: integer, description: The rank of the worker that failed first.}
+                  node: {type: string, description: That worker's node.}
+                  evidence:
+                    description: What the cause rests on. It holds no text from a log.
+                    items: {type: string}
+                    type: array
+                  nextStep: {description: What to do about it., type: string}
+                required: [cause, summary]
+                type: object
+                description: Why the latest attempt that went wrong did.
+              history:
+                description: The first and the latest changes of phase or reason, oldest first.
+                items:
+                  properties:
+                    at: {description: When the phase or the reason changed., format: date-time, type: string}
+                    attempt: {description: The attempt at that time., type: integer}
+                    phase:
+                      enum: [Queued, Starting, Running, Suspended, Succeeded, Failed]
+                      type: string
+                      description: The new phase.
+                    reason: {description: The new reason., type: string}
+                  required: [at, attempt, phase]
+                  type: object
+                type: array
               conditions:
                 description: Conditions for `kubectl wait`.
                 items:
                   properties:
-                    type: {description: 'Running, Suspended, Succeeded, Failed or Finished.', type: string}
+                    type: {description: 'Running, Suspended, Succeeded, Failed or Finished; or one of the warnings Stalled,
+                        GPUUnused, NCCLInterface and GPUMemoryLimit.', type: string}
                     status:
                       description: Whether the condition holds.
                       enum: ['True', 'False', Unknown]
@@ -2559,6 +2622,25 @@ spec:
                     verifiedAt: {format: date-time, type: string, description: When the verdict was reached.}
                     verdictFinal: {default: false, description: The pod has ended and the verdict is the last word on it.,
                       type: boolean}
+                    use:
+                      description: What it did with each of its GPUs. The figures are approximate until the verdict is final.
+                      items:
+                        properties:
+                          gpu: {description: The UUID of the GPU or MIG instance., type: string}
+                          opened: {default: false, description: A process of the pod has had a context on it., type: boolean}
+                          computed: {type: boolean, description: A kernel has run on it while the pod had it open. Absent
+                              where the driver does not say.}
+                          peakMemoryBytes: {default: 0, description: The most that the pod's processes held on it together.,
+                            type: integer}
+                          capacityBytes: {type: integer, description: Its total memory.}
+                          meanUtilizationPercent: {type: integer, description: 'The mean share of time in which a kernel ran,
+                              anyone''s on a shared card.'}
+                          othersMemoryBytes: {default: 0, description: The most that other pods which were given it too held
+                              on it., type: integer}
+                          intruderMemoryBytes: {default: 0, description: The most that anyone else held on it., type: integer}
+                        required: [gpu]
+                        type: object
+                      type: array
                   required: [index, pod]
                   type: object
                 type: array

@@ -51,10 +51,27 @@ spec:
                     index: {description: NVML's index., type: integer}
                     uuid: {description: Empty if the GPU has never answered., type: string}
                     product: {description: The model., type: string}
-                    health: {description: 'Healthy, or why it cannot be read.', type: string}
+                    health: {description: 'Healthy, Faulty after a hardware event, or why it cannot be read.', type: string}
                     memoryBytes: {type: integer, description: Total memory.}
                     memoryUsedBytes: {type: integer, description: Memory in use.}
                     utilizationPercent: {type: integer, description: The share of time in which a kernel ran.}
+                    memoryTrafficPercent: {type: integer, description: The share of time in which its memory was read or written.}
+                    correctedEccErrors: {type: integer, description: 'Since the driver was loaded, on a card with ECC.'}
+                    uncorrectedEccErrors: {type: integer, description: The same.}
+                    events:
+                      description: Its latest Xid and ECC events, oldest first.
+                      items:
+                        properties:
+                          at: {description: When it last happened., format: date-time, type: string}
+                          kind:
+                            description: Whose fault it is. Only Hardware moves a job.
+                            enum: [Hardware, Application, Other]
+                            type: string
+                          what: {description: Such as "Xid 79 (fallen off the bus)"., type: string}
+                          count: {default: 1, description: How often it has happened since the agent started., type: integer}
+                        required: [at, kind, what]
+                        type: object
+                      type: array
                     migInstances:
                       description: The UUIDs of its MIG instances.
                       items: {type: string}
@@ -105,6 +122,71 @@ spec:
                       type: string
                     since: {description: When the verdict was reached., format: date-time, type: string}
                     final: {default: false, description: The pod has ended., type: boolean}
+                    exposures:
+                      items:
+                        properties:
+                          container: {description: The container's name., type: string}
+                          gpus:
+                            description: The UUIDs of the cards whose device files it has, and of which its pod was given
+                              no part.
+                            items: {type: string}
+                            type: array
+                          cause: {description: 'Why it has them: one of a GPULeak''s causes.', type: string}
+                        required: [container, gpus, cause]
+                        type: object
+                      type: array
+                      description: Its running containers that can reach GPUs it was not given. Absent until all have been
+                        looked at.
+                    activity:
+                      properties:
+                        watchedSince: {format: date-time, type: string, description: Since when all its GPUs have been read
+                            without a break.}
+                        idleSince: {format: date-time, type: string, description: 'Since when none of them has done real work.
+                            Absent while one does, or may.'}
+                        spinning: {default: false, description: 'While idle, one of them reads as fully busy with no memory
+                            traffic, as in a collective that waits.', type: boolean}
+                        gpus:
+                          description: Its use of each of them.
+                          items:
+                            properties:
+                              gpu: {description: The UUID of the GPU or MIG instance., type: string}
+                              opened: {default: false, description: A process of the pod has had a context on it., type: boolean}
+                              computed: {type: boolean, description: A kernel has run on it while the pod had it open. Absent
+                                  where the driver does not say.}
+                              peakMemoryBytes: {default: 0, description: The most that the pod's processes held on it together.,
+                                type: integer}
+                              capacityBytes: {type: integer, description: Its total memory.}
+                              meanUtilizationPercent: {type: integer, description: 'The mean share of time in which a kernel
+                                  ran, anyone''s on a shared card.'}
+                              othersMemoryBytes: {default: 0, description: The most that other pods which were given it too
+                                  held on it., type: integer}
+                              intruderMemoryBytes: {default: 0, description: The most that anyone else held on it., type: integer}
+                            required: [gpu]
+                            type: object
+                          type: array
+                        excess:
+                          properties:
+                            gpu: {description: The UUID of the GPU or MIG instance., type: string}
+                            memoryBytes: {description: What the pod held on it., type: integer}
+                            action:
+                              description: What was done.
+                              enum: [Reported, WouldKill, Killed]
+                              type: string
+                          required: [gpu, memoryBytes, action]
+                          type: object
+                          description: It went over the job's gpus.memoryLimit.
+                        fault: {type: string, description: A hardware event on one of them since it was given.}
+                        interfaces:
+                          description: The pod's network interfaces.
+                          items: {type: string}
+                          type: array
+                        environment:
+                          additionalProperties: {type: string}
+                          description: The NCCL_* variables and CUDA_VISIBLE_DEVICES that the trainer's newest process started
+                            with.
+                          type: object
+                      type: object
+                      description: What a TrainingJob's worker does with its GPUs.
                   required: [pod, uid, verdict, since]
                   type: object
                 type: array

@@ -29,6 +29,17 @@ class GpuProcess(Model):
     """Its pod was not given this device."""
 
 
+class GpuEvent(Model):
+    at: Time
+    """When it last happened."""
+    kind: Literal["Hardware", "Application", "Other"]
+    """Whose fault it is. Only Hardware moves a job."""
+    what: str
+    """Such as "Xid 79 (fallen off the bus)"."""
+    count: int = 1
+    """How often it has happened since the agent started."""
+
+
 class GpuStatus(Model):
     index: int
     """NVML's index."""
@@ -37,19 +48,83 @@ class GpuStatus(Model):
     product: str = ""
     """The model."""
     health: str
-    """Healthy, or why it cannot be read."""
+    """Healthy, Faulty after a hardware event, or why it cannot be read."""
     memory_bytes: int | None = None
     """Total memory."""
     memory_used_bytes: int | None = None
     """Memory in use."""
     utilization_percent: int | None = None
     """The share of time in which a kernel ran."""
+    memory_traffic_percent: int | None = None
+    """The share of time in which its memory was read or written."""
+    corrected_ecc_errors: int | None = None
+    """Since the driver was loaded, on a card with ECC."""
+    uncorrected_ecc_errors: int | None = None
+    """The same."""
+    events: list[GpuEvent] = Field(default_factory=list)
+    """Its latest Xid and ECC events, oldest first."""
     mig_instances: list[str] = Field(default_factory=list)
     """The UUIDs of its MIG instances."""
     owners: list[str] = Field(default_factory=list)
     """The pods that were given it, or an instance of it, as namespace/name."""
     processes: list[GpuProcess] = Field(default_factory=list)
     """What NVML lists on it."""
+
+
+class Exposure(Model):
+    container: str
+    """The container's name."""
+    gpus: list[str]
+    """The UUIDs of the cards whose device files it has, and of which its pod was given no part."""
+    cause: str
+    """Why it has them: one of a GPULeak's causes."""
+
+
+class GpuUse(Model):
+    gpu: str
+    """The UUID of the GPU or MIG instance."""
+    opened: bool = False
+    """A process of the pod has had a context on it."""
+    computed: bool | None = None
+    """A kernel has run on it while the pod had it open. Absent where the driver does not say."""
+    peak_memory_bytes: int = 0
+    """The most that the pod's processes held on it together."""
+    capacity_bytes: int | None = None
+    """Its total memory."""
+    mean_utilization_percent: int | None = None
+    """The mean share of time in which a kernel ran, anyone's on a shared card."""
+    others_memory_bytes: int = 0
+    """The most that other pods which were given it too held on it."""
+    intruder_memory_bytes: int = 0
+    """The most that anyone else held on it."""
+
+
+class Excess(Model):
+    gpu: str
+    """The UUID of the GPU or MIG instance."""
+    memory_bytes: int
+    """What the pod held on it."""
+    action: Action
+    """What was done."""
+
+
+class Activity(Model):
+    watched_since: Time | None = None
+    """Since when all its GPUs have been read without a break."""
+    idle_since: Time | None = None
+    """Since when none of them has done real work. Absent while one does, or may."""
+    spinning: bool = False
+    """While idle, one of them reads as fully busy with no memory traffic, as in a collective that waits."""
+    gpus: list[GpuUse] = Field(default_factory=list)
+    """Its use of each of them."""
+    excess: Excess | None = None
+    """It went over the job's gpus.memoryLimit."""
+    fault: str | None = None
+    """A hardware event on one of them since it was given."""
+    interfaces: list[str] = Field(default_factory=list)
+    """The pod's network interfaces."""
+    environment: dict[str, str] = Field(default_factory=dict)
+    """The NCCL_* variables and CUDA_VISIBLE_DEVICES that the trainer's newest process started with."""
 
 
 class PodVerdict(Model):
@@ -69,6 +144,10 @@ class PodVerdict(Model):
     """When the verdict was reached."""
     final: bool = False
     """The pod has ended."""
+    exposures: list[Exposure] | None = None
+    """Its running containers that can reach GPUs it was not given. Absent until all have been looked at."""
+    activity: Activity | None = None
+    """What a TrainingJob's worker does with its GPUs."""
 
 
 class GPUNodeStatus(Model):

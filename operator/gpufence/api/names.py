@@ -24,9 +24,12 @@ CUDA_VISIBLE_DEVICES = f"{GROUP}/cuda-visible-devices"
 GPU_UUIDS = f"{GROUP}/gpu-uuids"
 GPUS_JSON = f"{GROUP}/gpus.json"
 MODE = f"{GROUP}/mode"
+HOLD = f"{GROUP}/hold"  # Why the trainer must not start yet, or empty.
+MEMORY_FRACTION = f"{GROUP}/memory-fraction"
 PAUSED = "Paused"  # Stands in MODE instead of a Mode while the node is paused.
 
 SIDECAR = "gpufence-sidecar"
+MEMORY_LIMIT = "GPUFENCE_GPU_MEMORY_LIMIT"  # Bytes. It is env, because the pod's owner can edit an annotation.
 SIDECAR_INPUT = "/etc/gpufence"
 SIDECAR_STATE = "/run/gpufence"
 

@@ -37,6 +37,13 @@ class Verdict(StrEnum):
     UNVERIFIED = "Unverified"
 
 
+class Hold(StrEnum):
+    """Why the agent keeps a trainer from starting."""
+
+    OCCUPIED = "GPUOccupied"
+    FAULT = "GPUFault"
+
+
 class Doubt(StrEnum):
     """Why a pod is Unverified. docs/unverified.md gives the remedy for each."""
 

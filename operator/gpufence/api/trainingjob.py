@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field
 
 from gpufence.api import job_rules
 from gpufence.api.base import Model, Time
+from gpufence.api.gpunode import GpuUse
 from gpufence.api.terms import Json, Verdict
 
 YEARS = 2**31 - 1
@@ -21,6 +22,8 @@ class Gpus(Model):
     """Run only on nodes whose nvidia.com/gpu.product label has this value."""
     ids: Literal["Auto", "UUID", "Ordinal"] = "Auto"
     """How CUDA_VISIBLE_DEVICES names the GPUs. Auto gives 0..n-1 where those are the worker's own, else UUIDs."""
+    memory_limit: str | None = Field(None, max_length=24, pattern=r"^[0-9]{1,7}(\.[0-9]{1,6})?[MGT]i?$")
+    """Such as 20Gi. A worker that holds more on one GPU is killed, and the frameworks' own caps are set to fit."""
 
 
 class Mpi(Model):
@@ -56,6 +59,8 @@ class TrainingJobSpec(Model):
     """Stop the workers and free their GPUs. Set it back to false to queue again."""
     start_timeout_seconds: int = Field(300, ge=1, le=YEARS)
     """If only some workers have a node after this long, all are released and the job queues again."""
+    stall_timeout_seconds: int | None = Field(None, ge=1, le=YEARS)
+    """It counts as a crash if for this long no worker logs a line and none of its GPUs does real work."""
     active_deadline_seconds: int | None = Field(None, ge=1, le=YEARS)
     """The job fails once it has held GPUs this long, over all attempts. Time queued or suspended does not count."""
     ttl_seconds_after_finished: int | None = Field(None, ge=0, le=YEARS)
@@ -83,7 +88,8 @@ class Phase(StrEnum):
 
 class Condition(Model):
     type: str
-    """Running, Suspended, Succeeded, Failed or Finished."""
+    """Running, Suspended, Succeeded, Failed or Finished; or one of the warnings Stalled, GPUUnused, NCCLInterface and
+    GPUMemoryLimit."""
     status: Literal["True", "False", "Unknown"]
     """Whether the condition holds."""
     reason: str
@@ -111,6 +117,8 @@ class Worker(Model):
     """When the verdict was reached."""
     verdict_final: bool = False
     """The pod has ended and the verdict is the last word on it."""
+    use: list[GpuUse] = Field(default_factory=list)
+    """What it did with each of its GPUs. The figures are approximate until the verdict is final."""
 
 
 class Demand(Model):
@@ -134,6 +142,43 @@ class Demand(Model):
     """The job waits until all of its workers fit."""
 
 
+class Diagnosis(Model):
+    attempt: int = 0
+    """The attempt that ended."""
+    cause: str
+    """Why, in one word, more exactly than the reason. Unknown if nothing points to a cause."""
+    summary: str
+    """Why, in a sentence."""
+    worker: int | None = None
+    """The rank of the worker that failed first."""
+    node: str | None = None
+    """That worker's node."""
+    evidence: list[str] = Field(default_factory=list)
+    """What the cause rests on. It holds no text from a log."""
+    next_step: str = ""
+    """What to do about it."""
+
+
+class Moment(Model):
+    at: Time
+    """When the phase or the reason changed."""
+    attempt: int
+    """The attempt at that time."""
+    phase: Phase
+    """The new phase."""
+    reason: str = ""
+    """The new reason."""
+
+
+class AvoidedNode(Model):
+    node: str
+    """Its name."""
+    reason: str
+    """GPUFault or GPUOccupied."""
+    until: Time
+    """When the job may run there again."""
+
+
 class Ending(Model):
     kind: Literal["Success", "Crash", "Requeue", "Suspension", "Failure"]
     """A Crash spends a restart, a Requeue does not, and a Failure ends the job."""
@@ -141,11 +186,15 @@ class Ending(Model):
     """Why, in one word."""
     message: str
     """Why, in a sentence."""
+    diagnosis: Diagnosis | None = None
+    """The cause, where the reason does not say it all."""
 
 
 class Attempt(Model):
     active_since: Time | None = None
     """Since when it has held GPUs."""
+    blocked_since: Time | None = None
+    """Since when a trainer has been kept from starting by its GPUs or its image."""
     ending: Ending | None = None
     """How it ends, once that is known."""
     stopped_at: Time | None = None
@@ -179,6 +228,12 @@ class TrainingJobStatus(Model):
     """The attempt in progress."""
     demand: Demand | None = None
     """What the queue counts for each worker."""
+    avoid: list[AvoidedNode] = Field(default_factory=list)
+    """Nodes that the next attempt keeps away from."""
+    diagnosis: Diagnosis | None = None
+    """Why the latest attempt that went wrong did."""
+    history: list[Moment] = Field(default_factory=list)
+    """The first and the latest changes of phase or reason, oldest first."""
     conditions: list[Condition] = Field(
         default_factory=list,
         json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]},

@@ -1,16 +1,17 @@
 """Requests to the Kubernetes API, as plain JSON."""
 
 import json
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 
 import aiohttp
 
 from gpufence.api.terms import Json
 from gpufence.cluster.kinds import Kind
-from gpufence.cluster.login import Login, login
+from gpufence.cluster.login import USUAL, Login, Target, login
 
 REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=30, sock_connect=5)
+PAGE = 500
 WATCH_SECONDS = 50
 WATCH_TIMEOUT = aiohttp.ClientTimeout(total=WATCH_SECONDS + 15, sock_connect=5)
 
@@ -28,6 +29,14 @@ def refusal(code: int, body: bytes) -> ApiError:
         return ApiError(code, json.loads(body)["message"])
     except (ValueError, KeyError, TypeError):
         return ApiError(code, body[:500].decode(errors="replace"))
+
+
+def decode(body: bytes) -> Json:
+    try:
+        answer: Json = json.loads(body)
+    except ValueError:
+        raise ApiError(0, "the answer is not JSON; something else stands in for the API server") from None
+    return answer
 
 
 class Api:
@@ -53,18 +62,31 @@ class Api:
 
     async def request(self, method: str, path: str, body: Json | None = None, **query: str) -> Json:
         async with self._open(method, path, body, query, REQUEST_TIMEOUT) as response:
-            answer: Json = json.loads(await response.read())
-            return answer
+            return decode(await response.read())
 
-    async def events(self, path: str, **query: str) -> AsyncIterator[Json]:
+    async def stream(self, path: str, limit: aiohttp.ClientTimeout, **query: str) -> AsyncGenerator[bytes, None]:
+        async with self._open("GET", path, None, query, limit) as response:
+            async for chunk in response.content.iter_any():
+                yield chunk
+
+    async def pages(self, path: str, **query: str) -> AsyncIterator[Json]:
+        position: dict[str, str] = {}
+        while True:
+            yield (page := await self.request("GET", path, None, limit=str(PAGE), **position, **query))
+            if not page["metadata"].get("continue"):
+                return
+            position = {"continue": page["metadata"]["continue"]}
+
+    async def events(self, path: str, opened: Callable[[], None], **query: str) -> AsyncIterator[Json]:
         """One watch request. The server ends it within a minute, so a silent connection shows as a timeout."""
         query |= {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(WATCH_SECONDS)}
+        rest = b""
         async with self._open("GET", path, None, query, WATCH_TIMEOUT) as response:
-            rest = b""
+            opened()
             async for chunk in response.content.iter_any():
                 *lines, rest = (rest + chunk).split(b"\n")
                 for line in lines:
-                    yield json.loads(line)
+                    yield decode(line)
 
     async def get(self, kind: Kind, namespace: str | None, name: str) -> Json:
         return await self.request("GET", kind.path(namespace, name))
@@ -116,7 +138,7 @@ def new_session(credentials: Login) -> aiohttp.ClientSession:
 
 
 @asynccontextmanager
-async def connect() -> AsyncIterator[Api]:
-    credentials = await login()
+async def connect(target: Target = USUAL) -> AsyncIterator[Api]:
+    credentials = await login(target)
     async with new_session(credentials) as session:
         yield Api(session, credentials)

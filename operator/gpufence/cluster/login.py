@@ -17,6 +17,17 @@ class Login(NamedTuple):
     server: str
     tls: ssl.SSLContext
     authorization: Callable[[], Awaitable[str | None]]  # Asked before every request, since tokens rotate.
+    namespace: str = "default"  # The context's.
+
+
+class Target(NamedTuple):
+    """kubectl's --kubeconfig and --context."""
+
+    kubeconfig: str | None = None
+    context: str | None = None
+
+
+USUAL = Target()
 
 
 def in_cluster() -> bool:
@@ -33,13 +44,14 @@ def from_service_account() -> Login:
     return Login(f"https://{f'[{host}]' if ':' in host else host}:{port}", tls, authorization)
 
 
-async def from_kubeconfig() -> Login:
+async def from_kubeconfig(target: Target) -> Login:
     # Imported here because the client costs 30 MiB, which an agent in a pod can do without.
     from kubernetes.aio import client, config
 
     settings = client.Configuration()
     try:
-        await config.load_kube_config(client_configuration=settings, persist_config=False)
+        await config.load_kube_config(*target, client_configuration=settings, persist_config=False)
+        contexts, current = config.list_kube_config_contexts(target.kubeconfig)
     except config.ConfigException as error:
         raise NoClusterError(f"no usable kubeconfig: {error}") from None
 
@@ -47,8 +59,10 @@ async def from_kubeconfig() -> Login:
         value: str | None = (await settings.auth_settings()).get("BearerToken", {}).get("value")
         return value
 
-    return Login(settings.host.rstrip("/"), client.rest.RESTClientObject(settings).ssl_context, authorization)
+    context = next((each for each in contexts if each["name"] == target.context), current)["context"]
+    tls = client.rest.RESTClientObject(settings).ssl_context
+    return Login(settings.host.rstrip("/"), tls, authorization, context.get("namespace") or "default")
 
 
-async def login() -> Login:
-    return from_service_account() if in_cluster() else await from_kubeconfig()
+async def login(target: Target = USUAL) -> Login:
+    return from_service_account() if target == USUAL and in_cluster() else await from_kubeconfig(target)

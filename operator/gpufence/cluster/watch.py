@@ -14,7 +14,6 @@ log = logging.getLogger(__name__)
 
 Key = tuple[str, str]
 OnChange = Callable[[Json | None, Json | None], None]
-PAGE = 500
 SILENCE_LIMIT = 3 * WATCH_SECONDS
 FIRST_PAUSE, LONGEST_PAUSE = 0.2, 5.0
 ABSENT_KIND_PAUSE = 300
@@ -54,6 +53,7 @@ class Watch:
         self.objects: dict[Key, Json] = {}
         self.synced = asyncio.Event()
         self.kind = kind
+        self.error: ApiError | None = None  # Why the cache may be behind, until the server answers again.
         self._api, self._on_change, self._trim, self._optional = api, on_change, trim, optional
         self._path = kind.path(namespace)
         self._query = {name: value for name, value in (("labelSelector", labels), ("fieldSelector", fields)) if value}
@@ -70,7 +70,7 @@ class Watch:
         while True:
             try:
                 version = version or await self._list()
-                async for event in self._api.events(self._path, resourceVersion=version, **self._query):
+                async for event in self._api.events(self._path, self._opened, resourceVersion=version, **self._query):
                     version = self._apply(event)
                     pause = FIRST_PAUSE
                 self._heard = time.monotonic()
@@ -81,21 +81,20 @@ class Watch:
                     self._heard = time.monotonic() + ABSENT_KIND_PAUSE
                     await asyncio.sleep(ABSENT_KIND_PAUSE)
                 elif error.code != 410:
+                    self.error = error
                     log.warning("watching %s: %s", self.kind.plural, error)
                 # Only after a lost connection is the version known to be good still.
                 version = version if error.code == 0 else ""
                 await asyncio.sleep(pause * random.uniform(0.5, 1))
                 pause = min(2 * pause, LONGEST_PAUSE)
 
+    def _opened(self) -> None:
+        self.error = None
+
     async def _list(self) -> str:
         listed: dict[Key, Json] = {}
-        position: dict[str, str] = {}
-        while True:
-            page = await self._api.request("GET", self._path, None, limit=str(PAGE), **position, **self._query)
+        async for page in self._api.pages(self._path, **self._query):
             listed |= {key_of(each): kept for each in page["items"] if (kept := self._read(each))}
-            if not page["metadata"].get("continue"):
-                break
-            position = {"continue": page["metadata"]["continue"]}
         for key in self.objects.keys() - listed.keys():
             self._store(key, None)
         for key, body in listed.items():

@@ -9,8 +9,8 @@ import kopf
 
 from gpufence.api import names
 from gpufence.cluster import kinds
-from gpufence.cluster.client import WATCH_SECONDS, Api, ApiError, new_session
-from gpufence.cluster.watch import PAGE, Key, key_of
+from gpufence.cluster.client import PAGE, WATCH_SECONDS, Api, ApiError, new_session
+from gpufence.cluster.watch import Key, key_of
 from gpufence.controller.store import Store
 
 QUIET = 1.0

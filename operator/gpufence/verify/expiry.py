@@ -9,11 +9,11 @@ EXPIRY = timedelta(seconds=EXPIRY_SECONDS)
 
 
 def expire_verdict(verdict: PodVerdict, now: datetime) -> PodVerdict:
-    if (
-        verdict.final
-        or verdict.verdict is Verdict.LEAKING
-        or verdict.reason in (Doubt.AGENT_UNAVAILABLE, Doubt.IGNORED)
-    ):
+    if verdict.final:
+        return verdict
+    activity = verdict.activity and verdict.activity.model_copy(update={"watched_since": None, "idle_since": None})
+    verdict = verdict.model_copy(update={"exposures": None, "activity": activity})
+    if verdict.verdict is Verdict.LEAKING or verdict.reason in (Doubt.AGENT_UNAVAILABLE, Doubt.IGNORED):
         return verdict
     return verdict.model_copy(update={"verdict": Verdict.UNVERIFIED, "reason": Doubt.AGENT_UNAVAILABLE, "since": now})
 
@@ -25,6 +25,7 @@ def expire(status: GPUNodeStatus, why: str, now: datetime) -> GPUNodeStatus:
         "processes": [],
         "memory_used_bytes": None,
         "utilization_percent": None,
+        "memory_traffic_percent": None,
     }
     return status.model_copy(
         update={
@@ -35,3 +36,9 @@ def expire(status: GPUNodeStatus, why: str, now: datetime) -> GPUNodeStatus:
             "pods": pods,
         }
     )
+
+
+def as_of(status: GPUNodeStatus, now: datetime) -> GPUNodeStatus:
+    """For readers of a GPUNode, who cannot count on the operator to have withdrawn old verdicts."""
+    silent = now - status.heartbeat >= EXPIRY and status.state != Doubt.AGENT_UNAVAILABLE
+    return expire(status, "the agent has stopped reporting, or the node's clock is behind", now) if silent else status

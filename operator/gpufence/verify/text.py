@@ -1,6 +1,10 @@
-"""Make text that a pod controls safe to show."""
+"""Text for people: what a pod controls made safe to show, and sizes."""
 
 
 def printable(text: str) -> str:
     """Replace what a terminal would act on, and what cannot be encoded."""
     return "".join(character if character.isprintable() else "\ufffd" for character in text)
+
+
+def size(count: int) -> str:
+    return f"{count / 2**30:.1f} GiB" if count >= 2**30 else f"{count >> 20} MiB"
