@@ -30,6 +30,10 @@ enforcement:
 
 # A GPULeak is deleted this long after the leak was last seen.
 leakRetentionHours: 168
+# How long a job's GPUs may do nothing before it gets the condition Stalled or GPUUnused.
+warnAfterSeconds: 600
+# json or text, for the operator and the agent.
+logFormat: json
 # The cluster adds nodes for pending pods, so `admission: Auto` creates the pods at once.
 autoscaled: false
 
@@ -48,6 +52,8 @@ sidecar:
     limits: {cpu: 500m, memory: 128Mi}
 
 operator:
+  # One leads and the rest stand by.
+  replicas: 2
   resources:
     requests: {cpu: 100m, memory: 192Mi}
     limits: {memory: 512Mi}
@@ -59,6 +65,8 @@ operator:
 agent:
   # Milliseconds between samples of each GPU. Above about 90, a leaker can allocate before it is seen.
   pollMilliseconds: 45
+  # Others' memory on a GPU, up to this much, does not keep a trainer from starting.
+  toleratedMebibytes: 64
   # "nvidia" where NVIDIA's runtime is not the default one, as with CDI under the GPU Operator.
   runtimeClassName: ""
   kubeletDirectory: /var/lib/kubelet

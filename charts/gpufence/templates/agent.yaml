@@ -27,6 +27,9 @@ spec:
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
             - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
             - {name: GPUFENCE_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+            - {name: GPUFENCE_STATE, value: /var/lib/gpufence}
+            - {name: GPUFENCE_TOLERATED_MIB, value: {{ dig "toleratedMebibytes" 64 .Values.agent | int | quote }}}
+            - {name: GPUFENCE_LOG_FORMAT, value: {{ .Values.logFormat | default "json" }}}
             - {name: NVIDIA_VISIBLE_DEVICES, value: all}
             - {name: NVIDIA_DRIVER_CAPABILITIES, value: utility}
             - {name: NVIDIA_MIG_MONITOR_DEVICES, value: all}
@@ -41,12 +44,15 @@ spec:
             runAsUser: 0
             readOnlyRootFilesystem: true
           volumeMounts:
+            - {name: state, mountPath: /var/lib/gpufence}
             # The folder, because a restarted kubelet makes a new socket.
             - {name: pod-resources, mountPath: /var/lib/kubelet/pod-resources, readOnly: true}
             {{- if .Values.agent.driverDirectory }}
             - {name: driver, mountPath: /run/driver, readOnly: true}
             {{- end }}
       volumes:
+        # Unsent records and the last known pods, kept across a restart of the container.
+        - {name: state, emptyDir: {}}
         - name: pod-resources
           hostPath: {path: {{ printf "%s/pod-resources" .Values.agent.kubeletDirectory | clean | quote }}, type: Directory}
         {{- with .Values.agent.driverDirectory }}

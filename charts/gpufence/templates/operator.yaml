@@ -1,6 +1,8 @@
 {{- $image := dict "image" (include "gpufence.image" .) "imagePullPolicy" .Values.image.pullPolicy }}
 {{- $sidecar := merge $image .Values.sidecar }}
 {{- $settings := set (pick .Values "autoscaled" "leakRetentionHours") "sidecar" $sidecar }}
+{{- $_ := set $settings "warnAfterSeconds" (.Values.warnAfterSeconds | default 600) }}
+{{- $replicas := dig "replicas" 2 .Values.operator | int }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -8,8 +10,9 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "gpufence.labels" (list . "operator") | nindent 4 }}
 spec:
-  # Two operators would each promise the same free GPUs.
-  replicas: 1
+  # Only the holder of the Lease acts.
+  replicas: {{ $replicas }}
+  # An operator from before the Lease would act beside a new one, and both would promise the same free GPUs.
   strategy: {type: Recreate}
   selector:
     matchLabels: {{- include "gpufence.selector" (list . "operator") | nindent 6 }}
@@ -19,6 +22,12 @@ spec:
     spec:
       serviceAccountName: gpufence-operator
       {{- include "gpufence.placement" (list . .Values.operator) | indent 6 }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "gpufence.selector" (list . "operator") | nindent 14 }}
       terminationGracePeriodSeconds: 10
       securityContext:
         runAsNonRoot: true
@@ -30,9 +39,29 @@ spec:
           args: [operator]
           env:
             - {name: GPUFENCE_SETTINGS, value: {{ toJson $settings | quote }}}
+            - {name: GPUFENCE_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+            - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
+            - {name: GPUFENCE_LOG_FORMAT, value: {{ .Values.logFormat | default "json" }}}
           {{- include "gpufence.probes" . | nindent 10 }}
+          readinessProbe:
+            httpGet: {path: /readyz, port: probes}
+            timeoutSeconds: 5
           resources: {{ toJson .Values.operator.resources }}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+{{- if gt $replicas 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: gpufence-operator
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "gpufence.labels" (list . "operator") | nindent 4 }}
+spec:
+  minAvailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "gpufence.selector" (list . "operator") | nindent 6 }}
+{{- end }}

@@ -15,6 +15,16 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: gpufence
 subjects:
   - {kind: ServiceAccount, name: gpufence-{{ $component }}, namespace: {{ $.Release.Namespace | quote }}}
 ---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: gpufence-{{ $component }}
+  namespace: {{ $.Release.Namespace | quote }}
+  labels: {{- include "gpufence.labels" (list $ $component) | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: gpufence-{{ $component }}}
+subjects:
+  - {kind: ServiceAccount, name: gpufence-{{ $component }}, namespace: {{ $.Release.Namespace | quote }}}
+---
 {{- end }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -30,6 +40,8 @@ rules:
   - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, delete]}
   # It creates pods only as dry runs.
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
+  # To say why a worker failed.
+  - {apiGroups: [""], resources: [pods/log], verbs: [get]}
   - {apiGroups: [""], resources: [services], verbs: [get, create, patch]}
   # Secrets hold MPI's keys. It cannot read any.
   - {apiGroups: [""], resources: [events, secrets], verbs: [create]}
@@ -60,14 +72,15 @@ rules:
   - {apiGroups: [""], resources: [configmaps], resourceNames: [gpufence], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
+kind: Role
 metadata:
-  name: gpufence-agent
+  name: gpufence-operator
   namespace: {{ .Release.Namespace | quote }}
-  labels: {{- include "gpufence.labels" (list . "agent") | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: gpufence-agent}
-subjects:
-  - {kind: ServiceAccount, name: gpufence-agent, namespace: {{ .Release.Namespace | quote }}}
+  labels: {{- include "gpufence.labels" (list . "operator") | nindent 4 }}
+rules:
+  # RBAC cannot limit a create to one name.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [gpufence-operator], verbs: [get, update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
