@@ -61,8 +61,9 @@ class ControlPlane:
         )
         (folder / "sa.key").write_bytes(ec.generate_private_key(ec.SECP256R1()).private_bytes(*formats))
 
-    def write_kubeconfig(self, user, token):
-        cluster = {"server": f"https://127.0.0.1:{self.port}", "certificate-authority": f"{self.folder}/apiserver.crt"}
+    def write_kubeconfig(self, user, token, server=None):
+        server = server or f"https://127.0.0.1:{self.port}"
+        cluster = {"server": server, "certificate-authority": f"{self.folder}/apiserver.crt"}
         config = {
             "apiVersion": "v1",
             "kind": "Config",
@@ -146,12 +147,13 @@ class ControlPlane:
             self.spawn(self.servers / "kube-scheduler", *common, *rate),
         ]
 
-    def start_operator(self, **settings):
-        """The real command, with no more rights than the chart gives it."""
+    def start_operator(self, identity="first", server=None, **settings):
+        """The real command, with no more rights than the chart gives it. A known identity resumes its Lease."""
         token = run(*self.kubectl, "create", "token", "gpufence-operator", "-n", NAMESPACE, "--duration=4h", env=DIRECT)
-        env = {"KUBECONFIG": str(self.write_kubeconfig("operator", token.strip()))}
+        env = {"KUBECONFIG": str(self.write_kubeconfig(f"operator-{identity}", token.strip(), server))}
         self.probes = free_port()
         options = ("--settings", json.dumps(self.settings | settings), "--host", "127.0.0.1", "--port", self.probes)
+        options += ("--identity", identity)
         self.operator = self.spawn(Path(sys.executable).with_name("gpufence"), "operator", *options, env=env)
 
         def ready():

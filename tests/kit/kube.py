@@ -16,6 +16,7 @@ GROUPS = {
     "deviceclasses resourceclaims resourceclaimtemplates resourceslices": "resource.k8s.io/v1",
     "gpuleaks gpunodes trainingjobs": "gpufence.dev/v1alpha1",
     "jobs": "batch/v1",
+    "leases": "coordination.k8s.io/v1",
     "priorityclasses": "scheduling.k8s.io/v1",
 }
 CLUSTER_SCOPED = {"deviceclasses", "gpunodes", "namespaces", "nodes", "priorityclasses", "resourceslices"}

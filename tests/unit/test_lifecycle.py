@@ -1,52 +1,18 @@
 """The life cycle on a virtual clock. tests/api runs its main paths against a real API server."""
 
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 from gpufence.api.gpunode import PodVerdict
-from gpufence.jobs.lifecycle import reconcile, wants_to_start
-from gpufence.jobs.observed import Batch, Exit, Note, WorkerPod
-from gpufence.jobs.world import World
+from gpufence.jobs.lifecycle import wants_to_start
+from gpufence.jobs.observed import Note
 
-from kit.jobs import job
-
-START = datetime(2026, 1, 1, tzinfo=UTC)
-
-
-def at(seconds):
-    return START + timedelta(seconds=seconds)
-
-
-def running(index=0, attempt=1):
-    return WorkerPod(f"p{attempt}-{index}", f"uid-{attempt}-{index}", "job", attempt, index, "node", running=True)
-
-
-def ended(code, index=0, attempt=1, when=0, **more):
-    return replace(
-        running(index, attempt), running=False, ended=True, exit=Exit("trainer", code, "", "", at(when)), **more
-    )
-
-
-class Story:
-    def __init__(self, **spec):
-        self.world = World(job(**spec))
-
-    def then(self, seconds, *pods, attempt=1, **facts):
-        batch = Batch("job", "batch", "job", attempt) if attempt else None
-        self.world = replace(self.world, **{"batch": batch, "pods": pods} | facts)
-        self.steps = reconcile(self.world, at(seconds))
-        self.world = replace(self.world, job=self.world.job.model_copy(update={"status": self.steps.status}))
-        assert reconcile(self.world, at(seconds)).status == self.steps.status
-        return self.steps.status
-
-
-def clean(pod, final=False):
-    return {pod.uid: PodVerdict(pod="", uid=pod.uid, verdict="Clean", since=START, final=final)}
+from kit.story import HEARD, START, Story, at, clean, ended, running
 
 
 def test_the_wait_for_a_final_verdict_is_bounded_and_ends_unverified():
     story = Story()
-    assert story.then(0, running(), reporting={"node"}, verdicts=clean(running())).verdict == "Clean"
+    assert story.then(0, running(), heartbeats=HEARD, verdicts=clean(running())).verdict == "Clean"
     assert story.then(10, ended(0)).reason == "Stopping"
     assert story.steps.wake_at == at(25)
     status = story.then(25, ended(0))
@@ -56,8 +22,8 @@ def test_the_wait_for_a_final_verdict_is_bounded_and_ends_unverified():
 def test_a_final_verdict_outlasts_the_agent_and_the_pod_and_a_running_one_does_not():
     for final, verdict in ((True, "Clean"), (False, "Unverified")):
         story = Story()
-        story.then(0, ended(0) if final else running(), reporting={"node"}, verdicts=clean(running(), final))
-        assert story.then(99, reporting=(), verdicts={}).verdict == verdict
+        story.then(0, ended(0) if final else running(), heartbeats=HEARD, verdicts=clean(running(), final))
+        assert story.then(99, heartbeats={}, verdicts={}).verdict == verdict
 
 
 def test_a_crash_that_a_drain_caused_spends_no_restart():
@@ -110,5 +76,5 @@ def test_a_trainer_held_because_the_agent_cannot_see_says_so():
     held = replace(running(), running=False)
     for doubt, reason in (("NVMLUnavailable", "AgentUnavailable"), ("NotListed", "")):
         said = {held.uid: PodVerdict(pod="", uid=held.uid, verdict="Unverified", reason=doubt, since=START)}
-        status = Story().then(0, held, reporting={"node"}, verdicts=said)
+        status = Story().then(0, held, heartbeats=HEARD, verdicts=said)
         assert (status.reason, doubt in status.message) == (reason, bool(reason))

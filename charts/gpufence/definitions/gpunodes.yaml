@@ -158,9 +158,9 @@ spec:
                               capacityBytes: {type: integer, description: Its total memory.}
                               meanUtilizationPercent: {type: integer, description: 'The mean share of time in which a kernel
                                   ran, anyone''s on a shared card.'}
-                              othersMemoryBytes: {default: 0, description: The most that other pods which were given it too
-                                  held on it., type: integer}
-                              intruderMemoryBytes: {default: 0, description: The most that anyone else held on it., type: integer}
+                              othersMemoryBytes: {default: 0, description: 'The most that other pods which were given it too
+                                  held on it, in the pod''s latest 30 seconds there.', type: integer}
+                              intruderMemoryBytes: {default: 0, description: The same for anyone else., type: integer}
                             required: [gpu]
                             type: object
                           type: array

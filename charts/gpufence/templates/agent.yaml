@@ -52,7 +52,8 @@ spec:
             {{- end }}
       volumes:
         # Unsent records and the last known pods, kept across a restart of the container.
-        - {name: state, emptyDir: {}}
+        # In memory, so that a slow disk cannot delay a kill.
+        - {name: state, emptyDir: {medium: Memory}}
         - name: pod-resources
           hostPath: {path: {{ printf "%s/pod-resources" .Values.agent.kubeletDirectory | clean | quote }}, type: Directory}
         {{- with .Values.agent.driverDirectory }}

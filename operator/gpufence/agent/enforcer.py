@@ -47,6 +47,7 @@ class Finding:
     decision: Decision
     name: str
     environment: dict[str, str]
+    kill_seconds: float | None = None  # From the first sample to SIGKILL.
 
 
 class Enforcer:
@@ -61,6 +62,7 @@ class Enforcer:
         self.verifier = verifier
         self.sampler = Sampler(period, self._started, self._observed, self._blinded)
         self.listeners: list[Callable[[], None]] = []  # Called when a verdict may have changed.
+        self.on_samples: Callable[[list[Sample]], None] = lambda _samples: None  # Once the verifier has them.
         self._roll, self._table, self._report = roll, table, report
         self._tasks: asyncio.TaskGroup | None = None
         self._retry: asyncio.TimerHandle | None = None
@@ -118,6 +120,7 @@ class Enforcer:
                     self._roll.notice(sighting.pod)
             changed |= before != after or last is None or last.fault != sample.fault
         self.review()
+        self.on_samples(samples)
         if changed:
             self._changed()
 
@@ -134,20 +137,16 @@ class Enforcer:
             self._scanning, self._scanned = True, (moment, orphans)
             self._tasks.create_task(self._scan_orphans(orphans))
 
-    async def _investigate(self, sighting: Sighting) -> None:
-        uid, process = sighting.pod, sighting.process
-        assert uid
-        assert process
+    async def gather(self, sighting: Sighting) -> Evidence:
+        assert sighting.pod
         holders = None
         if not sighting.witnessed:
             # An heir that dies before it is found must have its entry gone from the second sample.
             holders = await self._holders(sighting.gpu.minor)
             await asyncio.sleep(TEARDOWN if sighting.preexisting or sighting.disputed else 0)
         second = asyncio.ensure_future(self.sampler.confirm(sighting.index))
-        assignment = asyncio.ensure_future(self._roll.confirm(uid))
+        assignment = asyncio.ensure_future(self._roll.confirm(sighting.pod))
         await asyncio.sleep(0)  # Both requests go out before /proc is read.
-        environment = asyncio.get_running_loop().run_in_executor(self._readers, procfs.visible_devices, sighting.pid)
-        name = procfs.name_of(sighting.pid)
         holds = procfs.holds_gpu(sighting.pid, sighting.gpu.minor)
         await second
         await assignment
@@ -155,22 +154,38 @@ class Enforcer:
         if holders is None:
             holders = await self._holders(sighting.gpu.minor) if conditions.needs_heirs(sighting, current) else []
         heirs = conditions.heirs_among(holders, sighting, self.verifier.sightings(sighting.index))
+        return Evidence(second.result(), current, holds, heirs, assignment.result())
+
+    def strike(self, decision: Decision) -> bool:
+        return signals.strike(self._table, decision.targets)
+
+    async def sweep(self, uid: str) -> None:
+        await asyncio.to_thread(signals.sweep, self._table, uid, self._spared)
+
+    async def _investigate(self, sighting: Sighting) -> None:
+        uid, process, began = sighting.pod, sighting.process, now()
+        assert uid
+        assert process
+        name = procfs.name_of(sighting.pid)
+        environment = asyncio.get_running_loop().run_in_executor(self._readers, procfs.visible_devices, sighting.pid)
+        evidence = await self.gather(sighting)
         if not environment.done():
             await asyncio.wait([environment], timeout=ENVIRONMENT_WAIT)
 
-        evidence = Evidence(second.result(), current, holds, heirs, assignment.result())
-        decision = self.verifier.decide(sighting, evidence, self._roll.mode(uid))
+        decision, took = self.verifier.decide(sighting, evidence, self._roll.mode(uid)), None
         if decision and decision.targets:
-            if signals.strike(self._table, decision.targets):
+            if self.strike(decision):
                 log.info("sent SIGKILL for PID %d on %s at uptime %.4f", sighting.pid, sighting.device, now())
-                await asyncio.to_thread(signals.sweep, self._table, uid, self._spared)
+                # A leak that was only reported until the mode changed is timed from the change.
+                took = now() - (began if uid in self.verifier.leaks else sighting.first_seen)
+                await self.sweep(uid)
             else:
                 decision = conditions.NOT_DELIVERED
         self.verifier.conclude(sighting, decision, now())
         if decision:
-            own = current in (process, None)  # What was read under a reused PID is a stranger's.
+            own = evidence.process in (process, None)  # What was read under a reused PID is a stranger's.
             variables = environment.result() if own and environment.done() else {}
-            self._report(Finding(sighting, process, decision, name if own else "", variables))
+            self._report(Finding(sighting, process, decision, name if own else "", variables, took))
         self._changed()
         self._schedule_retry()
 

@@ -7,22 +7,30 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
+from pathlib import Path
 
 from gpufence.agent.annotator import Annotator
-from gpufence.agent.enforcer import Enforcer
+from gpufence.agent.checkpoint import Checkpoint
+from gpufence.agent.enforcer import Enforcer, Finding
+from gpufence.agent.inspector import Inspector
+from gpufence.agent.metrics import AgentMetrics
 from gpufence.agent.publisher import Publisher
 from gpufence.agent.recorder import Recorder
 from gpufence.agent.roster import Roster
+from gpufence.agent.steward import Steward
 from gpufence.agent.survey import Survey
+from gpufence.api.gpunode import GPUNodeStatus
 from gpufence.cluster.client import Api, connect
 from gpufence.cluster.probes import serve_probes
 from gpufence.host import procfs
 from gpufence.host.clock import now
 from gpufence.host.kubelet import Kubelet
+from gpufence.host.state import StateFolder
 from gpufence.verify.processes import locate, pods_in
 from gpufence.verify.verifier import Verifier
 
 SHUTDOWN_LIMIT = 4.0
+FIRST_LIST_WAIT = 1.0
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,8 @@ class Settings:
     config_map: str
     pod_resources: str
     period: float
+    state: Path | None = None
+    tolerated_bytes: int = 0
 
 
 def process_table() -> procfs.ProcessTable:
@@ -45,15 +55,31 @@ class Agent:
     def __init__(self, api: Api, kubelet: Kubelet, settings: Settings) -> None:
         self.verifier = verifier = Verifier()
         self.roster = roster = Roster(api, kubelet, verifier, settings.node, (settings.namespace, settings.config_map))
-        self.recorder = Recorder(api, roster, verifier)
-        self.enforcer = enforcer = Enforcer(roster, verifier, process_table(), settings.period, self.recorder.record)
-        self.annotator = Annotator(api, roster, verifier)
-        survey = Survey(roster, verifier)
-        self.publisher = Publisher(
-            api, roster.node_object, lambda: survey.status(enforcer.sampler.driver, now(), datetime.now(UTC))
-        )
-        roster.listeners += [self._follow_pause, enforcer.review, self.annotator.review, self.publisher.wake]
-        enforcer.listeners += [roster.inventory_may_have_changed, self.publisher.wake]
+        state, table = StateFolder(settings.state), process_table()
+        self.checkpoint = Checkpoint(roster, state)
+        self.recorder = Recorder(api, roster, verifier, state)
+        self.publisher = Publisher(api, roster.node_object, self._status)
+        self.enforcer = enforcer = Enforcer(roster, verifier, table, settings.period, self._found)
+        self.steward = Steward(roster, enforcer, settings.tolerated_bytes, self._gpus_changed)
+        self.inspector = Inspector(roster, verifier, table, self.publisher.wake)
+        self.annotator = Annotator(api, roster, verifier, self.steward.readiness)
+        self.survey = Survey(roster, verifier, self.steward, self.inspector)
+        self.metrics = AgentMetrics(settings.node, verifier, self._status, self.recorder.unsent)
+        roster.listeners += [self._follow_pause, enforcer.review, self.steward.follow, self.annotator.review]
+        roster.listeners += [self.checkpoint.note_change, self.publisher.wake]
+        enforcer.listeners += [roster.inventory_may_have_changed, self._gpus_changed]
+
+    def _status(self) -> GPUNodeStatus:
+        return self.survey.status(self.enforcer.sampler.driver, now(), datetime.now(UTC))
+
+    def _found(self, finding: Finding) -> None:
+        if finding.kill_seconds is not None:
+            self.metrics.kill_duration.observe(finding.kill_seconds)
+        self.recorder.record(finding)
+
+    def _gpus_changed(self) -> None:
+        self.annotator.review_starting()
+        self.publisher.wake()
 
     def _follow_pause(self) -> None:
         self.enforcer.sampler.pause(self.roster.paused())
@@ -66,13 +92,21 @@ class Agent:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self.roster.run())
             tasks.create_task(self.recorder.watch.run())
-            # NVML stays closed until it is known that the node is not paused.
-            for watch in (*self.roster.watches, self.recorder.watch):
-                await watch.synced.wait()
+            await self._learn_pods()  # NVML stays closed until it is known that the node is not paused.
+            self._follow_pause()
             self.recorder.recall()
-            for part in (self.enforcer.run(), self.annotator.queue.run(4), self.publisher.run()):
-                tasks.create_task(part)
+            for part in (self.enforcer, self.steward.limiter, self.inspector, self.publisher):
+                tasks.create_task(part.run())
+            tasks.create_task(self.annotator.queue.run(4))
             await self._keep_time()
+
+    async def _learn_pods(self) -> None:
+        watches = (*self.roster.watches, self.recorder.watch)
+        listed = asyncio.ensure_future(asyncio.gather(*(each.synced.wait() for each in watches)))
+        while not (await asyncio.wait([listed], timeout=FIRST_LIST_WAIT))[0]:
+            if any(each.error for each in self.roster.watches) and self.checkpoint.restore():
+                listed.cancel()
+                return
 
     async def _keep_time(self) -> None:
         """Samples expire with no event to say so."""
@@ -80,6 +114,8 @@ class Agent:
         while True:
             await asyncio.sleep(1)
             self.recorder.refresh()
+            self.checkpoint.tick()
+            self.annotator.review_starting()
             if (blindness := self.verifier.blindness(now())) != was:
                 was = blindness
                 self.publisher.wake()
@@ -98,7 +134,7 @@ async def run(settings: Settings, port: int) -> None:
     async with connect() as api:
         with closing(Kubelet(settings.pod_resources)) as kubelet:
             agent = Agent(api, kubelet, settings)
-            async with serve_probes(None, port, live=lambda: "", ready=agent.unready):
+            async with serve_probes(None, port, live=lambda: "", ready=agent.unready, registry=agent.metrics.registry):
                 writing = asyncio.create_task(agent.recorder.queue.run(4))
                 working = asyncio.create_task(agent.run())
                 for each in (signal.SIGTERM, signal.SIGINT):

@@ -21,7 +21,10 @@ SHORTEST_INTERVAL = 0.4
 
 def gist(status: GPUNodeStatus) -> object:
     """All but the figures that drift, which can wait for the heartbeat."""
-    gpus = [(gpu.health, gpu.owners, [(each.pid, each.foreign) for each in gpu.processes]) for gpu in status.gpus]
+    gpus = [
+        (gpu.health, gpu.owners, [(p.pid, p.foreign) for p in gpu.processes], {each.what for each in gpu.events})
+        for gpu in status.gpus
+    ]
     return status.state, status.message, status.alerts, status.pods, gpus
 
 

@@ -1,5 +1,6 @@
 """Turn findings into GPULeaks, after the fact and for as long as it takes the API server to accept them."""
 
+import asyncio
 import logging
 from collections import deque
 from datetime import UTC, datetime
@@ -14,6 +15,7 @@ from gpufence.cluster.leaks import store_leak
 from gpufence.cluster.queue import WorkQueue
 from gpufence.cluster.watch import Watch
 from gpufence.host.clock import now
+from gpufence.host.state import StateFolder
 from gpufence.verify.conditions import Sighting
 from gpufence.verify.records import Report, weight, write_up
 from gpufence.verify.verifier import Verifier
@@ -21,6 +23,7 @@ from gpufence.verify.verifier import Verifier
 log = logging.getLogger(__name__)
 
 REFRESH_SECONDS = 60.0
+PACE = 0.2  # Seconds between records, each of which takes up to three requests.
 BACKLOG = 100  # Per pod. The oldest accounts give way while the API server is down.
 
 
@@ -30,19 +33,33 @@ def essentials(body: Json) -> Json:
 
 
 class Recorder:
-    def __init__(self, api: Api, roster: Roster, verifier: Verifier) -> None:
-        self._api, self._roster, self._verifier = api, roster, verifier
+    def __init__(self, api: Api, roster: Roster, verifier: Verifier, state: StateFolder) -> None:
+        self._api, self._roster, self._verifier, self._state = api, roster, verifier, state
+        self._turn = 0.0
         self._pending: dict[tuple[str, str], deque[GPULeakSpec]] = {}
         self._latest: dict[str, tuple[Sighting, GPULeakSpec, float]] = {}
         self.queue: WorkQueue[tuple[str, str]] = WorkQueue(self._write)
         here = f"spec.node={roster.name}"
-        self.watch = Watch(api, kinds.GPU_LEAKS, lambda _old, _new: self.recall(), fields=here, trim=essentials)
+        self.watch = Watch(api, kinds.GPU_LEAKS, self._stored, fields=here, trim=essentials)
+        for saved in state.load("leak-*"):
+            for leak in saved["leaks"]:
+                self._enqueue(saved["namespace"], GPULeakSpec.model_validate(leak))
+
+    def unsent(self) -> int:
+        return len(self._pending)
 
     def recall(self) -> None:
         """Leaking sticks through a restart of the agent, and holds for what a sidecar found."""
+        unsent = [leak.wire() for backlog in self._pending.values() for leak in backlog]
+        self._hold_against([*(record["spec"] for record in self.watch.objects.values()), *unsent])
+
+    def _stored(self, _old: Json | None, new: Json | None) -> None:
+        self._hold_against([new["spec"]] if new else [])
+
+    def _hold_against(self, leaks: list[Json]) -> None:
         uids = {pod["metadata"]["uid"]: uid for uid, pod in self._roster.objects.items()}
-        for spec in (record["spec"] for record in self.watch.objects.values()):
-            if (uid := uids.get(spec["podUID"])) and spec["unconfirmed"]:
+        for spec in leaks:
+            if (uid := uids.get(spec["podUID"])) and spec.get("unconfirmed"):
                 self._verifier.unconfirmed.add(uid)
             elif uid:
                 self._verifier.note_leak(uid, Action(spec["action"]))
@@ -73,7 +90,8 @@ class Recorder:
             if last.container_id == leak.container_id and weight(leak) <= weight(last):
                 self._latest[uid] = (sighting, last, written)
                 return
-        log.warning("%s %s/%s: %s", leak.action, pod["metadata"]["namespace"], leak.pod, leak.summary())
+        where = {"namespace": pod["metadata"]["namespace"], "pod": leak.pod}
+        log.warning("%s %s/%s: %s", leak.action, *where.values(), leak.summary(), extra=where)
         self._latest[uid] = (sighting, leak, now())
         self._enqueue(pod["metadata"]["namespace"], leak)
 
@@ -91,10 +109,17 @@ class Recorder:
 
     def _enqueue(self, namespace: str, leak: GPULeakSpec) -> None:
         self._pending.setdefault((namespace, leak.pod_uid), deque(maxlen=BACKLOG)).append(leak)
+        self._save((namespace, leak.pod_uid))
         self.queue.add((namespace, leak.pod_uid))
+
+    def _save(self, key: tuple[str, str]) -> None:
+        leaks = [each.wire() for each in self._pending[key]]
+        self._state.save(f"leak-{key[1]}", leaks and {"namespace": key[0], "leaks": leaks})
 
     async def _write(self, key: tuple[str, str]) -> None:
         while backlog := self._pending.get(key):
+            self._turn = max(self._turn + PACE, now())
+            await asyncio.sleep(self._turn - now())
             leak = backlog[0]
             try:
                 await store_leak(self._api, key[0], leak)
@@ -104,4 +129,5 @@ class Recorder:
                 log.warning("no GPULeak for %s/%s: %s", key[0], leak.pod, error)
             if backlog[0] is leak:
                 backlog.popleft()
+                self._save(key)
         self._pending.pop(key, None)

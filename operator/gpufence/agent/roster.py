@@ -135,7 +135,7 @@ class Roster:
         while True:
             self._stale.clear()
             self._forget_departed()
-            live = [pod for pod in self.ledger.pods.values() if not pod.ended and pod.uid not in self.ledger.deleted]
+            live = [pod for uid, pod in self.ledger.pods.items() if self.ledger.is_live(uid)]
             admitted = [pod.uid for pod in live if pod.acknowledged or pod.training_job or pod.uid in self._running]
             reply, facts = await self.kubelet.ask(), self._facts()
             for uid in admitted:

@@ -7,16 +7,15 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 
-from gpufence.api.terms import Doubt
+from gpufence.api.terms import Doubt, Json
 from gpufence.host.clock import now
 from gpufence.host.sample_codec import decode
-from gpufence.verify.devices import Sample
+from gpufence.verify.devices import UNKNOWN_ERROR, Sample
 from gpufence.verify.verifier import Blindness
 
 log = logging.getLogger(__name__)
 
 HELPER = (sys.executable, "-m", "gpufence.host.nvml_helper")
-UNKNOWN_ERROR = "Unknown Error"
 START_LIMIT = 60.0  # Without persistence mode, NVML takes seconds to bring up each GPU.
 HANG_LIMIT = 10.0
 REVOKED_LIMIT = 10.0
@@ -39,6 +38,7 @@ class Sampler:
         command: tuple[str, ...] = HELPER,
     ) -> None:
         self.driver = ""
+        self.on_alert: Callable[[Json], None] = lambda _message: None
         self._gpu_count = 0
         self._command = (*command, str(period))
         self._on_start, self._on_samples, self._on_blind = on_start, on_samples, on_blind
@@ -116,8 +116,11 @@ class Sampler:
             with suppress(TimeoutError):
                 await asyncio.wait_for(helper.wait(), 0.5)
 
-    def _receive(self, message: dict[str, str] | list[list[object]]) -> bool:
+    def _receive(self, message: Json | list[list[object]]) -> bool:
         """Returns whether the message shows NVML answering for any GPU."""
+        if isinstance(message, dict) and "driver" not in message:
+            self.on_alert(message)
+            return False
         if isinstance(message, dict):
             self.driver, self._gpu_count = message["driver"], int(message["gpus"])
             log.info("NVML started: driver %s, %d GPUs", self.driver, self._gpu_count)

@@ -2,12 +2,16 @@
 
 from datetime import datetime, timedelta
 
+from gpufence.agent.inspector import Inspector
 from gpufence.agent.roster import Roster
+from gpufence.agent.steward import Steward
 from gpufence.api.gpunode import GPUNodeStatus, GpuProcess, GpuStatus, PodVerdict
 from gpufence.api.terms import Doubt, Verdict
 from gpufence.host import procfs
 from gpufence.verify.assignments import Ledger, given_twice
 from gpufence.verify.conditions import Sighting
+from gpufence.verify.exposure import exposures
+from gpufence.verify.occupancy import FAULTY, HEALTHY
 from gpufence.verify.text import printable
 from gpufence.verify.verifier import Verifier
 
@@ -30,21 +34,18 @@ def describe_process(sighting: Sighting, ledger: Ledger) -> GpuProcess:
 
 
 def describe_gpus(verifier: Verifier, ledger: Ledger, now: float) -> list[GpuStatus]:
-    owners: dict[str, set[str]] = {}
-    for uid, pod in ledger.pods.items():
-        for device in () if pod.ended or uid in ledger.deleted else ledger.assignment(uid).devices:
-            owners.setdefault(device, set()).add(f"{pod.namespace}/{pod.name}")
-    described = []
+    owners, described = ledger.owners(), []
     for index in range(verifier.gpu_count):
         blindness = verifier.gpu_blindness(index, now)
-        status = GpuStatus(index=index, health=blindness.doubt if blindness else "Healthy")
+        status = GpuStatus(index=index, health=blindness.doubt if blindness else HEALTHY)
         if gpu := verifier.gpus.get(index):
             status.uuid, status.product, status.mig_instances = gpu.uuid, gpu.product, list(gpu.devices[1:])
-            status.owners = sorted(set().union(*(owners.get(device, ()) for device in gpu.devices)))
+            pods = (ledger.pods[uid] for device in gpu.devices for uid in owners.get(device, ()))
+            status.owners = sorted({f"{pod.namespace}/{pod.name}" for pod in pods})
         if blindness is None:
             sample = verifier.samples[index]
             status.memory_used_bytes, status.memory_bytes = sample.memory or (None, None)
-            status.utilization_percent = sample.utilization
+            status.utilization_percent, status.memory_traffic_percent = sample.utilization, sample.traffic
             status.processes = [describe_process(each, ledger) for each in verifier.sightings(index)]
         described.append(status)
     return described
@@ -53,8 +54,8 @@ def describe_gpus(verifier: Verifier, ledger: Ledger, now: float) -> list[GpuSta
 class Survey:
     """Remembers each pod's last verdict, which becomes final when the pod ends."""
 
-    def __init__(self, roster: Roster, verifier: Verifier) -> None:
-        self._roster, self._verifier = roster, verifier
+    def __init__(self, roster: Roster, verifier: Verifier, steward: Steward, inspector: Inspector) -> None:
+        self._roster, self._verifier, self._steward, self._inspector = roster, verifier, steward, inspector
         self._verdicts: dict[str, PodVerdict] = {}
 
     def verdicts(self, now: float, wall: datetime) -> list[PodVerdict]:
@@ -80,18 +81,42 @@ class Survey:
                     since=wall,
                     final=pod.ended,
                 )
-        recent = (each for each in self._verdicts.values() if not each.final or wall - each.since < FINAL_VERDICTS_KEPT)
-        return sorted(recent, key=lambda each: (each.pod, each.uid))
+        recent = {uid: v for uid, v in self._verdicts.items() if not v.final or wall - v.since < FINAL_VERDICTS_KEPT}
+        detailed = (self._with_details(uid, each, now, wall) for uid, each in recent.items())
+        return sorted(detailed, key=lambda each: (each.pod, each.uid))
 
-    def alerts(self, now: float) -> list[str]:
+    def _with_details(self, uid: str, verdict: PodVerdict, now: float, wall: datetime) -> PodVerdict:
+        ledger, gpus, reach = self._roster.ledger, self._verifier.gpus, None
+        if (activity := self._steward.meter.activity(uid, now, wall)) and uid in self._inspector.settings:
+            activity.interfaces, activity.environment = self._inspector.settings[uid]
+        if not verdict.final and not self._verifier.blind and len(gpus) == self._verifier.gpu_count:
+            raw, outfits = self._roster.objects[uid], self._inspector.outfits
+            reach = exposures(raw, ledger.pods[uid], ledger.assignment(uid), gpus.values(), outfits)
+        return verdict.model_copy(update={"activity": activity, "exposures": reach})
+
+    def gpus(self, now: float, wall: datetime) -> list[GpuStatus]:
+        gpus, health = describe_gpus(self._verifier, self._roster.ledger, now), self._steward.health
+        for gpu in gpus:
+            gpu.events = health.events.get(gpu.index, [])
+            gpu.corrected_ecc_errors, gpu.uncorrected_ecc_errors = health.ecc.get(gpu.index, (None, None))
+            if gpu.health == HEALTHY and health.fault(gpu.index, None, wall):
+                gpu.health = FAULTY
+        return gpus
+
+    def alerts(self, now: float, wall: datetime) -> list[str]:
         ledger = self._roster.ledger
-        live = (uid for uid, pod in ledger.pods.items() if not pod.ended and uid not in ledger.deleted)
+        live = list(filter(ledger.is_live, ledger.pods))
         alerts = [
             f"The kubelet gave {each} to more than one pod." for each in given_twice(map(ledger.assignment, live))
         ]
         alerts += [
             f"{each.device} holds memory under PID {each.pid}, whose creator is gone."
             for each in self._verifier.orphans(now)
+        ]
+        alerts += [
+            f"{ledger.pods[uid].namespace}/{ledger.pods[uid].name} waits to start: {obstacle.detail}."
+            for uid in live
+            if (obstacle := self._steward.readiness.obstacle(uid, now, wall))
         ]
         return alerts + ([self._roster.kubelet.error] if self._roster.kubelet.error else [])
 
@@ -106,7 +131,7 @@ class Survey:
             gpu_count=self._verifier.gpu_count,
             leaking=sum(each.verdict is Verdict.LEAKING for each in running),
             unverified=sum(each.verdict is Verdict.UNVERIFIED and each.reason != Doubt.IGNORED for each in running),
-            alerts=self.alerts(now),
-            gpus=describe_gpus(self._verifier, self._roster.ledger, now),
+            alerts=self.alerts(now, wall),
+            gpus=self.gpus(now, wall),
             pods=pods,
         )

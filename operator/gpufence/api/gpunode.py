@@ -9,6 +9,7 @@ from gpufence.api.terms import Action, Verdict
 
 HEARTBEAT_SECONDS = 10
 EXPIRY_SECONDS = 30
+LONGEST_VALUE = 120  # Of a variable in Activity.environment.
 
 
 class GpuProcess(Model):
@@ -94,9 +95,9 @@ class GpuUse(Model):
     mean_utilization_percent: int | None = None
     """The mean share of time in which a kernel ran, anyone's on a shared card."""
     others_memory_bytes: int = 0
-    """The most that other pods which were given it too held on it."""
+    """The most that other pods which were given it too held on it, in the pod's latest 30 seconds there."""
     intruder_memory_bytes: int = 0
-    """The most that anyone else held on it."""
+    """The same for anyone else."""
 
 
 class Excess(Model):

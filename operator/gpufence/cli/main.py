@@ -1,7 +1,9 @@
 """The commands. Each imports what it needs when it runs, so that the agent does not pay for the operator."""
 
 import asyncio
+import errno
 import logging
+import secrets
 import socket
 import sys
 from collections.abc import Coroutine
@@ -11,6 +13,7 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
+from gpufence.cli.logging_setup import LogFormat, set_up_logging
 from gpufence.verify.text import printable
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -22,7 +25,8 @@ Namespace = Annotated[str, typer.Option(envvar="GPUFENCE_NAMESPACE", help="The n
 ConfigMap = Annotated[str, typer.Option(envvar="GPUFENCE_CONFIG_MAP", help="The chart's ConfigMap.")]
 Socket = Annotated[str, typer.Option(help="The kubelet's pod-resources socket.")]
 Poll = Annotated[int, typer.Option(min=5, max=1000, help="Milliseconds between samples of each GPU.")]
-Port = Annotated[int, typer.Option(min=1, max=65535, help="The port of /healthz and /readyz.")]
+Port = Annotated[int, typer.Option(min=1, max=65535, help="The port of /healthz, /readyz and /metrics.")]
+Format = Annotated[LogFormat, typer.Option(envvar="GPUFENCE_LOG_FORMAT", case_sensitive=False, help="Of the log.")]
 
 
 def fail(message: str) -> NoReturn:
@@ -30,15 +34,18 @@ def fail(message: str) -> NoReturn:
     raise typer.Exit(1)
 
 
-def serve(work: Coroutine[Any, Any, None]) -> None:
+def serve(work: Coroutine[Any, Any, None], log_format: LogFormat) -> None:
     from gpufence.cluster.login import NoClusterError
 
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    logging.getLogger("kopf").setLevel(logging.WARNING)
+    set_up_logging(log_format)
     try:
         asyncio.run(work)
     except NoClusterError as error:
         fail(str(error))
+    except OSError as error:
+        if error.errno != errno.EADDRINUSE:
+            raise
+        fail(f"{error.strerror}; choose another with --port")
 
 
 def show_version(wanted: bool) -> None:
@@ -115,32 +122,56 @@ def agent(
     pod_resources: Socket = POD_RESOURCES,
     poll_ms: Poll = POLL_MS,
     port: Port = 8080,
+    state: Annotated[
+        Path | None, typer.Option(envvar="GPUFENCE_STATE", help="A folder that outlives a restart of the container.")
+    ] = None,
+    tolerated_mib: Annotated[
+        int, typer.Option(envvar="GPUFENCE_TOLERATED_MIB", min=0, help="What others may hold on a starting job's GPU.")
+    ] = 64,
+    log_format: Format = LogFormat.TEXT,
 ) -> None:
     """Run the node agent. The chart does this."""
     from gpufence.agent.main import Settings, run
     from gpufence.agent.sampler import DevicesRevokedError
 
-    settings = Settings(node or socket.gethostname(), namespace, config_map, pod_resources, poll_ms / 1000)
+    node = node or socket.gethostname()
+    settings = Settings(node, namespace, config_map, pod_resources, poll_ms / 1000, state, tolerated_mib << 20)
     try:
-        serve(run(settings, port))
+        serve(run(settings, port), log_format)
     except* DevicesRevokedError:
         fail('NVML answers "Unknown Error" for every GPU; exiting so that the container gets its devices anew')
 
 
 @app.command()
 def operator(
-    settings: Annotated[str, typer.Option(envvar="GPUFENCE_SETTINGS", help="The chart's values, as JSON.")],
+    settings: Annotated[str, typer.Option(envvar="GPUFENCE_SETTINGS", help="The chart's values, as JSON.")] = "",
+    image: Annotated[
+        str, typer.Option(help="The sidecar's image. [default: that of --settings, else gpufence:VERSION]")
+    ] = "",
+    namespace: Namespace = "gpufence-system",
+    identity: Annotated[
+        str, typer.Option(envvar="POD_UID", help="This replica's name in the Lease. [default: a random one]")
+    ] = "",
     host: Annotated[str | None, typer.Option(help="The address of /healthz and /readyz. [default: all]")] = None,
     port: Port = 8080,
+    log_format: Format = LogFormat.TEXT,
 ) -> None:
-    """Run the operator. The chart does this."""
+    """Run the operator. The chart does this; elsewhere it uses $KUBECONFIG."""
     from pydantic import ValidationError
 
-    from gpufence.controller.main import run
+    from gpufence.cluster.lease import LeaseLostError
+    from gpufence.controller.main import Seat, run
     from gpufence.controller.settings import Settings
 
     try:
-        values = Settings.model_validate_json(settings)
+        values = (
+            Settings.model_validate_json(settings) if settings else Settings.alone(f"gpufence:{version('gpufence')}")
+        )
     except ValidationError as error:
         fail("; ".join(f"--settings {'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()))
-    serve(run(values, host, port))
+    values.sidecar.image = image or values.sidecar.image
+    seat = Seat(namespace, f"{socket.gethostname()}_{identity or secrets.token_hex(4)}", host, port)
+    try:
+        serve(run(values, seat), log_format)
+    except* LeaseLostError as lost:
+        fail(f"{lost.exceptions[0]}; exiting, to come back as a standby")

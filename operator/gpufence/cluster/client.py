@@ -1,7 +1,7 @@
 """Requests to the Kubernetes API, as plain JSON."""
 
 import json
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 
 import aiohttp
@@ -14,6 +14,7 @@ REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=30, sock_connect=5)
 PAGE = 500
 WATCH_SECONDS = 50
 WATCH_TIMEOUT = aiohttp.ClientTimeout(total=WATCH_SECONDS + 15, sock_connect=5)
+Fence = Callable[[], Awaitable[None]]
 
 
 class ApiError(Exception):
@@ -40,15 +41,21 @@ def decode(body: bytes) -> Json:
 
 
 class Api:
-    def __init__(self, session: aiohttp.ClientSession, credentials: Login) -> None:
-        self._session = session
+    def __init__(self, session: aiohttp.ClientSession, credentials: Login, fence: Fence | None = None) -> None:
+        self._session, self._fence = session, fence
         self.login = credentials
+
+    def fenced(self, fence: Fence) -> "Api":
+        """The same, with every write waiting for `fence` first."""
+        return Api(self._session, self.login, fence)
 
     @asynccontextmanager
     async def _open(
         self, method: str, path: str, body: Json | None, query: Mapping[str, str], limit: aiohttp.ClientTimeout
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         headers = {"Content-Type": "application/merge-patch+json" if method == "PATCH" else "application/json"}
+        if self._fence and method != "GET":
+            await self._fence()
         try:
             url = self.login.server + path
             async with self._session.request(
@@ -127,14 +134,16 @@ def path_of(kind: Kind, body: Json) -> str:
     return kind.path(body["metadata"].get("namespace"), body["metadata"]["name"])
 
 
-def new_session(credentials: Login) -> aiohttp.ClientSession:
+def new_session(credentials: Login, *more: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
     async def authorize(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
         if authorization := await credentials.authorization():
             request.headers["Authorization"] = authorization
         return await send(request)
 
     connector = aiohttp.TCPConnector(ssl=credentials.tls)
-    return aiohttp.ClientSession(connector=connector, middlewares=[authorize], headers={"User-Agent": "gpufence"})
+    return aiohttp.ClientSession(
+        connector=connector, middlewares=[*more, authorize], headers={"User-Agent": "gpufence"}
+    )
 
 
 @asynccontextmanager

@@ -1,9 +1,10 @@
-"""Answer the kubelet's liveness and readiness probes."""
+"""Answer the kubelet's liveness and readiness probes, and Prometheus."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
 from aiohttp import web
+from prometheus_client import CollectorRegistry, generate_latest
 
 Check = Callable[[], str]  # Returns what is wrong, or nothing.
 
@@ -17,8 +18,14 @@ def answering(check: Check) -> Callable[[web.Request], Awaitable[web.Response]]:
 
 
 @asynccontextmanager
-async def serve_probes(host: str | None, port: int, live: Check, ready: Check) -> AsyncIterator[None]:
+async def serve_probes(
+    host: str | None, port: int, live: Check, ready: Check, registry: CollectorRegistry
+) -> AsyncIterator[None]:
+    async def metrics(_request: web.Request) -> web.Response:
+        return web.Response(body=generate_latest(registry), headers={"Content-Type": "text/plain; version=0.0.4"})
+
     application = web.Application()
+    application.router.add_get("/metrics", metrics)
     application.add_routes([web.get("/healthz", answering(live)), web.get("/readyz", answering(ready))])
     runner = web.AppRunner(application, access_log=None)
     await runner.setup()

@@ -14,8 +14,9 @@ FIRST_RETRY, LAST_RETRY = 0.05, 15.0
 
 
 class WorkQueue(Generic[K]):
-    def __init__(self, handle: Callable[[K], Awaitable[None]]) -> None:
-        self._handle = handle
+    def __init__(self, handle: Callable[[K], Awaitable[None]], on_error: Callable[[bool], None] | None = None) -> None:
+        """`on_error` is told whether a failure was the API server's. A conflict is none."""
+        self._handle, self._on_error = handle, on_error
         self._ready: asyncio.Queue[K] = asyncio.Queue()
         self._waiting: set[K] = set()
         self._running: set[K] = set()
@@ -46,6 +47,16 @@ class WorkQueue(Generic[K]):
             for _ in range(workers):
                 group.create_task(self._work())
 
+    def _report(self, key: K, error: Exception) -> None:
+        if not isinstance(error, ApiError):
+            log.error("%s failed", key, exc_info=error)
+        elif error.code == 409:
+            return
+        else:
+            log.warning("%s: %s", key, error)
+        if self._on_error:
+            self._on_error(isinstance(error, ApiError))
+
     async def _work(self) -> None:
         while True:
             key = await self._ready.get()
@@ -55,10 +66,7 @@ class WorkQueue(Generic[K]):
                 await self._handle(key)
                 self._retries.pop(key, None)
             except Exception as error:
-                if not isinstance(error, ApiError):
-                    log.exception("%s failed", key)
-                elif error.code != 409:
-                    log.warning("%s: %s", key, error)
+                self._report(key, error)
                 self._retries[key] = min(2 * self._retries.get(key, FIRST_RETRY / 2), LAST_RETRY)
                 self.add_after(key, self._retries[key])
             self._running.remove(key)

@@ -17,6 +17,7 @@ OnChange = Callable[[Json | None, Json | None], None]
 SILENCE_LIMIT = 3 * WATCH_SECONDS
 FIRST_PAUSE, LONGEST_PAUSE = 0.2, 5.0
 ABSENT_KIND_PAUSE = 300
+ODD_OBJECT = (ValueError, KeyError, TypeError, ArithmeticError)
 
 
 def key_of(body: Json) -> Key:
@@ -62,11 +63,18 @@ class Watch:
     def get(self, name: str, namespace: str = "") -> Json | None:
         return self.objects.get((namespace, name))
 
+    def assume(self, objects: dict[Key, Json]) -> None:
+        """Stand in for the first list, until there is one."""
+        if not self.synced.is_set():
+            for key, body in objects.items():
+                self._store(key, body)
+            self.synced.set()
+
     def alive(self) -> bool:
         return time.monotonic() - self._heard < SILENCE_LIMIT
 
     async def run(self) -> None:
-        version, pause = "", FIRST_PAUSE
+        version, pause, self._heard = "", FIRST_PAUSE, time.monotonic()
         while True:
             try:
                 version = version or await self._list()
@@ -118,7 +126,7 @@ class Watch:
         """One tenant's odd object must not stop the process that serves them all."""
         try:
             return self._trim(body)
-        except (ValueError, KeyError, TypeError, ArithmeticError) as error:
+        except ODD_OBJECT as error:
             log.error("leaving out %s %s: %r", self.kind.plural, "/".join(key_of(body)), error)
             return None
 
@@ -126,8 +134,14 @@ class Watch:
         old = self.objects.get(key)
         if old and (new is None or new["metadata"]["uid"] != old["metadata"]["uid"]):
             del self.objects[key]
-            self._on_change(old, None)
+            self._tell(key, old, None)
             old = None
         if new and new != old:
             self.objects[key] = new
+            self._tell(key, old, new)
+
+    def _tell(self, key: Key, old: Json | None, new: Json | None) -> None:
+        try:
             self._on_change(old, new)
+        except ODD_OBJECT:
+            log.exception("passing over a change to %s %s", self.kind.plural, "/".join(key))

@@ -34,7 +34,7 @@ class Admission:
 
     def enqueue(self, request: Request, attempt: tuple[str, int]) -> None:
         known = self._granted.get(request.key) or self._queue.get(request.key)
-        if known is None or known.attempt != attempt:
+        if known is None or known.attempt != attempt or (request.key in self._queue and known.request != request):
             self.release(request.key)
             self._queue[request.key] = Grant(request, attempt, {})
             self._stale.set()

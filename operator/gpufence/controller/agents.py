@@ -9,7 +9,7 @@ from gpufence.api.terms import Doubt, Json
 from gpufence.cluster import kinds
 from gpufence.cluster.client import Api, ApiError
 from gpufence.cluster.watch import Watch
-from gpufence.verify.expiry import EXPIRY, expire, expire_verdict
+from gpufence.verify.expiry import EXPIRY, SILENT, expire, expire_verdict
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,9 @@ def slim(body: Json) -> Json:
         "heartbeat": None if status.get("state") == Doubt.AGENT_UNAVAILABLE else status.get("heartbeat"),
         # Only a pod that asked for GPUs can be a worker; one in doubt has none listed yet.
         "pods": {
-            each["uid"]: each for each in status.get("pods", []) if each.get("gpus") or each["verdict"] != "Clean"
+            each["uid"]: each | {"exposures": None}
+            for each in status.get("pods", [])
+            if each.get("gpus") or each["verdict"] != "Clean"
         },
     }
 
@@ -72,8 +74,7 @@ class Agents:
             try:
                 body = await self._api.get(kinds.GPU_NODES, None, node)
                 if body["status"]["heartbeat"] == seen["heartbeat"]:
-                    why = "the agent has stopped reporting, or the node's clock is behind"
-                    status = expire(GPUNodeStatus.model_validate(body["status"]), why, now)
+                    status = expire(GPUNodeStatus.model_validate(body["status"]), SILENT, now)
                     await self._api.replace(kinds.GPU_NODES, body | {"status": status.wire()}, "status")
-            except ApiError as error:
+            except (ApiError, ValueError) as error:
                 log.warning("expiring GPUNode %s: %s", node, error)

@@ -5,20 +5,27 @@ import time
 from collections.abc import Callable
 from typing import Any, cast
 
+import aiohttp
 import kopf
 
 from gpufence.api import names
 from gpufence.cluster import kinds
 from gpufence.cluster.client import PAGE, WATCH_SECONDS, Api, ApiError, new_session
-from gpufence.cluster.watch import Key, key_of
+from gpufence.cluster.watch import SILENCE_LIMIT, Key, key_of
 from gpufence.controller.store import Store
 
 QUIET = 1.0
+STOP_LIMIT = 3.0
 
 
 class JobWatch:
+    kind = kinds.TRAINING_JOBS
+
     def __init__(self, api: Api, store: Store, wake: Callable[[Key], None]) -> None:
-        self.stop = asyncio.Event()
+        self.error: ApiError | None = None  # Why the store may be behind.
+        self.relisted = asyncio.Event()
+        self._stop = asyncio.Event()
+        self._heard = time.monotonic()
         self._api, self._store, self._wake = api, store, wake
         self._started = asyncio.Event()
         self._last_event = 0.0
@@ -30,13 +37,35 @@ class JobWatch:
         if event["type"] != "DELETED":
             if self._store.put_job(body):
                 self._wake(key)
-        elif self._store.jobs.get(key, body)["metadata"]["uid"] == body["metadata"]["uid"]:
+        elif (known := self._store.jobs.get(key)) is None or known.uid == body["metadata"]["uid"]:
             self._store.jobs.pop(key, None)
             self._wake(key)
 
     async def _log_in(self, **_: Any) -> kopf.AiohttpSession:
         """kopf shares the operator's credentials, and so follows a token that rotates."""
-        return kopf.AiohttpSession(server=self._api.login.server, aiohttp_session=new_session(self._api.login))
+        session = new_session(self._api.login, self._overhear)
+        return kopf.AiohttpSession(server=self._api.login.server, aiohttp_session=session)
+
+    async def _overhear(
+        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        """kopf does not say how its watch fares, but it renews it within a minute."""
+        if not request.url.path.endswith(self.kind.path()):
+            return await send(request)
+        try:
+            response = await send(request)
+        except (aiohttp.ClientError, OSError) as error:
+            self.error = ApiError(0, f"the API server did not answer: {error!r}")
+            raise
+        self.error = None if response.ok else ApiError(response.status, f"answered {response.status}")
+        if response.ok and "watch" in request.url.query:
+            self._heard = time.monotonic()
+        elif response.ok:
+            self.relisted.set()
+        return response
+
+    def alive(self) -> bool:
+        return time.monotonic() - self._heard < SILENCE_LIMIT
 
     async def _count(self) -> int:
         """Also waits for the CRD, which Helm creates along with the operator."""
@@ -57,16 +86,36 @@ class JobWatch:
             if time.monotonic() - self._last_event > QUIET:
                 expected, self._last_event = await self._count(), time.monotonic()
 
-    async def forget_deleted(self) -> None:
+    async def follow_relists(self) -> None:
         """A deletion during a break in kopf's watch raises no event."""
-        if await self._count() == len(self._store.jobs):
-            return
-        for key, known in list(self._store.jobs.items()):
-            if not await self._api.find(kinds.TRAINING_JOBS, *key) and self._store.jobs.get(key) is known:
+        while True:
+            self.relisted.clear()
+            await self.relisted.wait()
+            await asyncio.sleep(QUIET)
+            while not await self._forget_deleted():
+                await asyncio.sleep(QUIET)
+
+    async def _forget_deleted(self) -> bool:
+        before, present = dict(self._store.jobs), set[str]()
+        try:
+            async for page in self._api.pages(self.kind.path()):
+                present.update(each["metadata"]["uid"] for each in page["items"])
+        except ApiError:
+            return False
+        for key, known in before.items():
+            if known.uid not in present and self._store.jobs.get(key) is known:
                 del self._store.jobs[key]
                 self._wake(key)
+        return True
+
+    async def stop(self, running: asyncio.Task[None]) -> None:
+        self._stop.set()
+        if not self._started.is_set():
+            running.cancel()
+        await asyncio.wait([running], timeout=STOP_LIMIT)
 
     async def run(self) -> None:
+        self._heard = time.monotonic()
         await self._count()
         registry, settings = kopf.OperatorRegistry(), kopf.OperatorSettings()
         settings.posting.enabled = False
@@ -75,6 +124,7 @@ class JobWatch:
         settings.watching.client_timeout = WATCH_SECONDS + 15
         settings.watching.connect_timeout = 5
         settings.watching.chunk_size = PAGE
+        settings.networking.error_backoffs = [0.2, 0.5, 1, 2, *[3] * 60]  # Its default pauses grow past a minute.
         settings.queueing.idle_timeout = 0.2
 
         kopf.on.login(registry=registry)(self._log_in)
@@ -86,5 +136,5 @@ class JobWatch:
             identity=cast(Any, "gpufence"),  # Its default needs a user name, which the image's UID lacks.
             clusterwide=True,
             ready_flag=self._started,
-            stop_flag=self.stop,
+            stop_flag=self._stop,
         )

@@ -2,79 +2,135 @@
 
 import asyncio
 import logging
+import signal
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from prometheus_client import CollectorRegistry, Metric, ProcessCollector
+from prometheus_client.registry import Collector
 
 from gpufence.cluster import kinds
 from gpufence.cluster.client import Api, ApiError, connect
+from gpufence.cluster.lease import Lease
+from gpufence.cluster.metrics import gauge
 from gpufence.cluster.probes import serve_probes
+from gpufence.cluster.watch import Watch
 from gpufence.controller.job_watch import JobWatch
 from gpufence.controller.reconciler import Reconciler
 from gpufence.controller.settings import Settings
+from gpufence.verify.records import expired
 
 log = logging.getLogger(__name__)
 
 WORKERS = 16
 RESYNC_SECONDS = 300
+DELETIONS_AT_ONCE = 40
+LEASE = "gpufence-operator"
 
 
-class Operator:
-    def __init__(self, api: Api, settings: Settings) -> None:
-        self._api, self._retention = api, timedelta(hours=settings.leak_retention_hours)
+class Seat(NamedTuple):
+    """Where this replica runs."""
+
+    namespace: str  # The Lease's.
+    identity: str
+    host: str | None
+    port: int
+
+
+class Operator(Collector):
+    """A standby holds no cache. Listing only once it has the Lease, it sees all that the last leader did."""
+
+    def __init__(self, api: Api, lease: Lease, settings: Settings) -> None:
+        self._api, self._lease, self._retention = api, lease, timedelta(hours=settings.leak_retention_hours)
         self.reconciler = reconciler = Reconciler(api, settings)
         self.jobs = JobWatch(api, reconciler.store, reconciler.queue.add)
         self._watches = [*reconciler.store.watches, reconciler.agents.watch]
-        self._ready = False
+        self._feeds: list[Watch | JobWatch] = [*self._watches, self.jobs]
+        self._leading = self._ready = False
 
     def dead(self) -> str:
-        silent = [watch.kind.plural for watch in self._watches if not watch.alive()]
+        silent = [each.kind.plural for each in self._feeds if self._leading and not each.alive()]
         return f"no word from the watch on {', '.join(silent)}" if silent else ""
 
     def unready(self) -> str:
-        return "" if self._ready else "filling the caches"
+        if not self._leading:
+            return "" if self._lease.sees_rival() else "waiting for the Lease"
+        broken = [f"watching {each.kind.plural}: {each.error}" for each in self._feeds if each.error]
+        return self.dead() or "; ".join(broken) or ("" if self._ready else "filling the caches")
 
-    async def run(self) -> None:
+    def collect(self) -> Iterator[Metric]:
+        leads = self._ready and self._lease.is_held()
+        yield gauge("operator_leader", "1 on the replica that holds the Lease and is at work.", (), {(): leads})
+        if self._ready:
+            yield from self.reconciler.metrics.collect()
+
+    async def lead(self) -> None:
+        await self._lease.acquire()
+        self._leading = True
+        # Started first, because kopf takes the tasks begun after it for its own and cancels them when it stops.
+        working = asyncio.create_task(self._work())
+        watching = asyncio.create_task(self.jobs.run())
+        try:
+            await asyncio.wait([working, watching], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            working.cancel()
+            await self.jobs.stop(watching)
+            await asyncio.wait([working])
+        for task in (working, watching):
+            if not task.cancelled():
+                task.result()
+
+    async def _work(self) -> None:
         async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._lease.keep())
             for watch in self._watches:
                 tasks.create_task(watch.run())
             for watch in self._watches:
                 await watch.synced.wait()
             await self.jobs.synced()
             await self.reconciler.restore()
-            for part in (self.reconciler.admission.run(), self.reconciler.queue.run(WORKERS), self._resync()):
+            for part in (self.reconciler.admission.run(), self.reconciler.queue.run(WORKERS)):
+                tasks.create_task(part)
+            for part in (self._resync(), self.jobs.follow_relists(), self._expire_records()):
                 tasks.create_task(part)
             self._ready = True
             log.info("ready, with %d TrainingJobs", len(self.reconciler.store.jobs))
             while True:
-                await self._expire(datetime.now(UTC))
+                self.reconciler.agents.drop_silent(datetime.now(UTC))
                 await asyncio.sleep(2)
 
-    async def _expire(self, now: datetime) -> None:
-        agents = self.reconciler.agents
-        agents.drop_silent(now)
-        await agents.withdraw_verdicts(now)
-        for record in list(self.reconciler.store.leak_records.objects.values()):
-            if now - record["leak"].last_seen > self._retention:
+    async def _expire_records(self) -> None:
+        records = self.reconciler.store.leak_records.objects
+        while True:
+            await self.reconciler.agents.withdraw_verdicts(now := datetime.now(UTC))
+            old = expired({key: each["leak"].last_seen for key, each in records.items()}, now - self._retention)
+            for record in [records[key] for key in old[:DELETIONS_AT_ONCE]]:
                 with suppress(ApiError):
                     await self._api.delete(kinds.GPU_LEAKS, record)
+            await asyncio.sleep(2)
 
     async def _resync(self) -> None:
         while True:
             await asyncio.sleep(RESYNC_SECONDS)
-            with suppress(ApiError):
-                await self.jobs.forget_deleted()
+            self.jobs.relisted.set()
             for key in self.reconciler.store.jobs:
                 self.reconciler.queue.add(key)
 
 
-async def run(settings: Settings, host: str | None, port: int) -> None:
+async def run(settings: Settings, seat: Seat) -> None:
     async with connect() as api:
-        operator = Operator(api, settings)
-        async with serve_probes(host, port, live=operator.dead, ready=operator.unready):
-            # Started first, because kopf takes the tasks begun after it for its own and cancels them when it stops.
-            working = asyncio.create_task(operator.run())
-            working.add_done_callback(lambda _task: operator.jobs.stop.set())
-            await operator.jobs.run()
-            working.cancel()
-            with suppress(asyncio.CancelledError):
-                await working
+        lease = Lease(api, seat.namespace, LEASE, seat.identity)
+        operator, registry = Operator(api.fenced(lease.until_held), lease, settings), CollectorRegistry()
+        ProcessCollector(registry=registry)
+        registry.register(operator)
+        async with serve_probes(seat.host, seat.port, operator.dead, operator.unready, registry):
+            leading = asyncio.create_task(operator.lead())
+            for each in (signal.SIGTERM, signal.SIGINT):  # kopf takes these over when it starts.
+                asyncio.get_running_loop().add_signal_handler(each, leading.cancel)
+            await asyncio.wait([leading])
+            await lease.release()
+            log.info("stopped")
+            if not leading.cancelled():
+                leading.result()

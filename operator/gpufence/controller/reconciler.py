@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -18,12 +19,16 @@ from gpufence.cluster.watch import Key
 from gpufence.controller.admission import Admission, Grant
 from gpufence.controller.agents import Agents
 from gpufence.controller.launch import Launcher, NotStartedError
+from gpufence.controller.logs import LogReader
+from gpufence.controller.metrics import OperatorMetrics
 from gpufence.controller.settings import Settings
 from gpufence.controller.store import Store
 from gpufence.jobs import lifecycle
 from gpufence.jobs.allocation import Request, Waiting
-from gpufence.jobs.observed import Batch, WorkerPod, read_batch
+from gpufence.jobs.history import news
+from gpufence.jobs.observed import Batch, WorkerPod, read_batch, read_worker
 from gpufence.jobs.render import owner_reference
+from gpufence.jobs.steps import Steps
 from gpufence.jobs.template import host_stem
 from gpufence.jobs.world import World
 from gpufence.verify.records import write_up
@@ -33,7 +38,7 @@ log = logging.getLogger(__name__)
 PROGRESS_DELAY = 2.0  # One status write then covers a gang's pods being created and bound.
 TURN_LIMIT = 1.0  # One namespace's slow webhook must not hold up the others for longer.
 REFUSAL_RETRY = 2.0
-ROUTINE = ("", "Completed", "Suspended", "JobSuspended", "WaitingForRoom", "WaitingForQuota")
+FINISHED = (Phase.SUCCEEDED, Phase.FAILED)
 STOP = {"metadata": {"annotations": {names.STOPPED: "true"}}, "spec": {"activeDeadlineSeconds": 1}}
 
 
@@ -48,12 +53,15 @@ def address(namespace: str, thing: WorkerPod | Batch) -> Json:
 
 class Reconciler:
     def __init__(self, api: Api, settings: Settings) -> None:
-        self._api, self._launcher = api, Launcher(api, settings)
+        self._api, self._launcher, self._logs = api, Launcher(api, settings), LogReader(api)
+        self._warn_after = settings.warn_after_seconds
         self._vetted: asyncio.Event | None = None
-        self.queue: WorkQueue[Key] = WorkQueue(self._reconcile)
         self.store = Store(api, self._wake, self._room_changed)
         self.agents = Agents(api, self._verdict_changed, self._reporting_changed)
+        self.metrics = OperatorMetrics(self.store, self.agents.watch.objects, self.agents.reporting)
+        self.queue: WorkQueue[Key] = WorkQueue(self._reconcile, self.metrics.note_error)
         self.admission = Admission(self.store, self.agents.reporting, self.queue.add)
+        self.store.on_leak = self.metrics.note_leak
 
     def _wake(self, key: Key, urgent: bool) -> None:
         if urgent:
@@ -76,18 +84,23 @@ class Reconciler:
 
     async def restore(self) -> None:
         """Rebuild the queue and the promises, before anything new is admitted."""
-        now = datetime.now(UTC)
-        for key in list(self.store.jobs):
-            if not (world := self._world(key)) or world.job.status.phase.finished:
-                continue
-            job, demand = world.job, world.job.status.demand
-            if world.batch and not demand and world.batch.attempt > job.status.attempt:
-                # The last operator stopped between creating the Job and saying so.
-                demand = await self._demand_if_valid(job)
-            if demand and demand.gang and lifecycle.wants_to_start(world, now):
-                self.admission.enqueue(request_of(job, demand), (job.metadata["uid"], job.status.attempt + 1))
-            elif demand and world.batch:
-                self._keep(job, demand, world.batch)
+        for key in [key for key, stored in self.store.jobs.items() if stored.phase not in FINISHED]:
+            try:
+                await self._restore(key, datetime.now(UTC))
+            except Exception:  # The job's own turn will try again, and say more.
+                log.warning("leaving %s/%s out of the first pass", *key)
+
+    async def _restore(self, key: Key, now: datetime) -> None:
+        if (world := self._world(key)) is None:
+            return
+        job, demand = world.job, world.job.status.demand
+        if world.batch and not demand and world.batch.attempt > job.status.attempt:
+            # The last operator stopped between creating the Job and saying so.
+            demand = await self._demand_if_valid(job)
+        if demand and demand.gang and lifecycle.wants_to_start(world, now):
+            self.admission.enqueue(request_of(job, demand), (job.metadata["uid"], job.status.attempt + 1))
+        elif demand and world.batch:
+            self._keep(job, demand, world.batch)
 
     async def _demand_if_valid(self, job: TrainingJob) -> Demand | None:
         try:
@@ -100,33 +113,46 @@ class Reconciler:
         self.admission.keep(Grant(request_of(job, demand), (job.metadata["uid"], batch.attempt), plan))
 
     def _world(self, key: Key) -> World | None:
-        if (body := self.store.jobs.get(key)) is None:
+        if (stored := self.store.jobs.get(key)) is None:
             return None
-        job = TrainingJob.model_validate(body)
-        uid = job.metadata["uid"]
-        pods = [pod for pod in self.store.workers.get(key, {}).values() if pod.job_uid == uid]
-        return World(
-            job=job,
-            batch=next((each for each in self.store.batches.get(key, {}).values() if each.job_uid == uid), None),
-            pods=pods,
-            leaks={leak.pod: leak for leak in self.store.leaks.get(key, {}).values()},
-            verdicts={pod.uid: said for pod in pods if pod.node and (said := self.agents.verdict(pod.node, pod.uid))},
-            reporting=self.agents.reporting,
-        )
+        batch = next((each for each in self.store.batches.get(key, {}).values() if each.job_uid == stored.uid), None)
+        world = World(stored.read(), batch, heartbeats=self.agents.reporting, warn_after=self._warn_after)
+        return self._with_pods(key, world, self.store.workers.get(key, {}).values())
+
+    def _with_pods(self, key: Key, world: World, named: Iterable[WorkerPod]) -> World:
+        pods = [pod for pod in named if pod.job_uid == world.job.metadata["uid"]]
+        # An agent's word counts only for the pods of its own node.
+        nodes = {each.pod: each.node for each in world.job.status.workers} | {pod.name: pod.node for pod in pods}
+        leaks = {leak.pod: leak for leak in self.store.leaks.get(key, {}).values() if nodes.get(leak.pod) == leak.node}
+        verdicts = {pod.uid: said for pod in pods if pod.node and (said := self.agents.verdict(pod.node, pod.uid))}
+        return replace(world, pods=pods, leaks=leaks, verdicts=verdicts)
+
+    async def _decide(self, key: Key, world: World, now: datetime) -> tuple[World, Steps]:
+        world = await self._logs.inform(key, world, now)
+        steps = lifecycle.reconcile(world, now)
+        if lifecycle.rests_on_absence(world, steps):
+            path, labels = kinds.PODS.path(key[0]), f"{names.JOB_UID_LABEL}={world.job.metadata['uid']}"
+            listed = [
+                read_worker(p) async for page in self._api.pages(path, labelSelector=labels) for p in page["items"]
+            ]
+            world = await self._logs.inform(key, self._with_pods(key, world, filter(None, listed)), now)
+            steps = lifecycle.reconcile(world, now)
+        return world, steps
 
     async def _reconcile(self, key: Key) -> None:
         if (world := self._world(key)) is None or "deletionTimestamp" in world.job.metadata:
             self.admission.release(key)
+            self._logs.forget(key)
             return
         job, now = world.job, datetime.now(UTC).replace(microsecond=0)
         if lifecycle.wants_to_start(world, now):
             world = await self._start(key, world)
-        elif job.status.current and world.batch is None:
+        elif job.status.current and (world.batch is None or world.batch.attempt < job.status.attempt):
             world = replace(world, batch=await self._read_batch(job))  # The watch may not have it yet.
         if world.batch and not (world.demand or job.status.demand) and world.batch.attempt > job.status.attempt:
             world = replace(world, demand=await self._demand_if_valid(job))
 
-        steps = lifecycle.reconcile(world, now)
+        world, steps = await self._decide(key, world, now)
         status = steps.status
         if status.current and status.demand and world.batch and not status.current.ending:
             self._keep(job, status.demand, world.batch)
@@ -185,15 +211,14 @@ class Reconciler:
             body = await self._api.replace(kinds.TRAINING_JOBS, body | identity | {"status": status.wire()}, "status")
             if (job.metadata["namespace"], job.metadata["name"]) in self.store.jobs:
                 self.store.put_job(body)
-        if (status.phase, status.reason) != (before.phase, before.reason) and status.reason != "Stopping":
-            log.info("%s/%s: %s %s", job.metadata["namespace"], job.metadata["name"], status.phase, status.reason)
-            about = reference(names.API_VERSION, "TrainingJob", body)
-            warning = status.phase is Phase.FAILED or status.reason not in ROUTINE
-            reason = status.reason if warning else status.phase
-            await announce(self._api, about, reason, status.message or "all the trainers have started", warning)
+            self.metrics.note_status(job, status)
+        where = {"namespace": job.metadata["namespace"], "job": job.metadata["name"]}
+        for event in news(before, status):
+            log.info("%s/%s: %s %s", *where.values(), status.phase, event.reason, extra=where)
+            await announce(self._api, reference(names.API_VERSION, "TrainingJob", body), *event)
         return body
 
-    async def _take(self, steps: lifecycle.Steps, world: World, body: Json) -> None:
+    async def _take(self, steps: Steps, world: World, body: Json) -> None:
         api, namespace = self._api, world.job.metadata["namespace"]
         for pod, report in steps.record:
             if found := await api.find(kinds.PODS, namespace, pod.name):

@@ -1,15 +1,21 @@
 """The operator's view of the cluster, and which job each change concerns."""
 
+import json
+import sys
+import zlib
 from collections import defaultdict
 from collections.abc import Callable
-from typing import TypeVar
+from datetime import datetime
+from typing import NamedTuple, Self, TypeVar
 
 from gpufence.api import names
 from gpufence.api.gpuleak import GPULeakSpec
 from gpufence.api.terms import Json
+from gpufence.api.trainingjob import Phase, TrainingJob
 from gpufence.cluster import kinds
 from gpufence.cluster.client import Api
-from gpufence.cluster.watch import Key, Watch, key_of
+from gpufence.cluster.watch import Key, OnChange, Watch, key_of
+from gpufence.jobs.history import queued_since
 from gpufence.jobs.nodes import Machine, read_machine
 from gpufence.jobs.observed import Batch, WorkerPod, read_batch, read_worker
 from gpufence.jobs.quotas import Quota, read_quota
@@ -52,10 +58,35 @@ def file_under(index: dict[Key, dict[str, T]], old: Json | None, new: Json | Non
     return {each["key"] for each in (old, new) if each and each["key"]}
 
 
+class StoredJob(NamedTuple):
+    """Finished jobs pile up, and as parsed JSON each would take twenty times the memory."""
+
+    uid: str
+    version: int
+    phase: str
+    reason: str
+    queued_since: datetime | None
+    packed: bytes
+
+    @classmethod
+    def of(cls, body: Json) -> Self:
+        metadata, status = body["metadata"], body.get("status") or {}
+        kept = {name: value for name, value in metadata.items() if name not in ("managedFields", "annotations")}
+        packed = zlib.compress(json.dumps({"metadata": kept, "spec": body["spec"], "status": status}).encode(), 1)
+        phase, since = sys.intern(status.get("phase", Phase.QUEUED.value)), None
+        if phase == Phase.QUEUED:
+            since = queued_since(metadata, status.get("history", []))
+        reason = sys.intern(status.get("reason", ""))
+        return cls(metadata["uid"], int(metadata["resourceVersion"]), phase, reason, since, packed)
+
+    def read(self) -> TrainingJob:
+        return TrainingJob.model_validate_json(zlib.decompress(self.packed))
+
+
 class Store:
     def __init__(self, api: Api, wake: Callable[[Key, bool], None], room_changed: Callable[[], None]) -> None:
         """`wake` is also told whether the change is urgent."""
-        self.jobs: dict[Key, Json] = {}
+        self.jobs: dict[Key, StoredJob] = {}
         self.workers: dict[Key, dict[str, WorkerPod]] = {}
         self.batches: dict[Key, dict[str, Batch]] = {}
         self.leaks: dict[Key, dict[str, GPULeakSpec]] = {}
@@ -63,6 +94,7 @@ class Store:
         self.machines: dict[str, Machine] = {}
         self.used: dict[str, Amounts] = defaultdict(dict)
         self.held: dict[str, Amounts] = defaultdict(dict)
+        self.on_leak: OnChange = lambda _old, _new: None  # For changes after the first list.
         self._wake, self._room_changed = wake, room_changed
         self._quotas = Watch(api, kinds.QUOTAS, lambda _old, _new: room_changed(), trim=self._slim_quota)
         self.leak_records = Watch(api, kinds.GPU_LEAKS, self._leak_changed, trim=slim_leak)
@@ -77,11 +109,9 @@ class Store:
     def put_job(self, body: Json) -> bool:
         """Returns whether it is news. The answer to the operator's own write comes before the watch's echo."""
         key, metadata = key_of(body), body["metadata"]
-        known = self.jobs.get(key)
-        if known and int(known["metadata"]["resourceVersion"]) >= int(metadata["resourceVersion"]):
+        if (known := self.jobs.get(key)) and known.version >= int(metadata["resourceVersion"]):
             return False
-        kept = {name: value for name, value in metadata.items() if name not in ("managedFields", "annotations")}
-        self.jobs[key] = {"metadata": kept, "spec": body["spec"], "status": body.get("status") or {}}
+        self.jobs[key] = StoredJob.of(body)
         return True
 
     def quotas(self) -> dict[str, list[Quota]]:
@@ -126,5 +156,7 @@ class Store:
             self._wake(key, old is not None)
 
     def _leak_changed(self, old: Json | None, new: Json | None) -> None:
+        if self.leak_records.synced.is_set():
+            self.on_leak(old, new)
         for key in file_under(self.leaks, old, new, "leak"):
             self._wake(key, True)

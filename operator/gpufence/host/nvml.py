@@ -7,15 +7,15 @@ from contextlib import contextmanager, suppress
 
 import pynvml
 
-from gpufence.verify.devices import Entry, Gpu, Instance
+from gpufence.verify.devices import LOST, UNKNOWN_ERROR, Entry, Gpu, Instance
 
-UNKNOWN_ERROR = "Unknown Error"
 GRAPHICS = "nvmlDeviceGetGraphicsRunningProcesses_v3"
 LISTS = ("nvmlDeviceGetComputeRunningProcesses_v3", GRAPHICS, "nvmlDeviceGetMPSComputeRunningProcesses_v3")
 TOO_SMALL = pynvml.NVML_ERROR_INSUFFICIENT_SIZE
 NOT_AVAILABLE = (1 << 64) - 1
 FIRST_CAPACITY = 64
 ROW = struct.Struct("IQII")  # PID, memory, GPU instance, compute instance.
+Usage = tuple[tuple[int, int] | None, int | None, int | None]
 
 
 class NvmlError(Exception):
@@ -31,7 +31,8 @@ def translated() -> Iterator[None]:
 
 
 def describe(code: int) -> str:
-    return UNKNOWN_ERROR if code == pynvml.NVML_ERROR_UNKNOWN else str(pynvml.NVMLError(code))
+    known = {pynvml.NVML_ERROR_UNKNOWN: UNKNOWN_ERROR, pynvml.NVML_ERROR_GPU_IS_LOST: LOST}
+    return known.get(code) or str(pynvml.NVMLError(code))
 
 
 def start() -> tuple[str, int]:
@@ -109,11 +110,47 @@ class Card:
                     found[pid, device] = Entry(pid, device, None if memory == NOT_AVAILABLE else memory, graphics)
         return tuple(found.values())
 
-    def usage(self) -> tuple[tuple[int, int] | None, int | None]:
-        """Memory used and total, and utilisation. A MIG parent gives neither."""
-        memory = utilization = None
+    def usage(self) -> Usage:
+        """Memory used and total, utilisation and memory traffic. A MIG parent gives none of them."""
+        memory = utilization = traffic = None
         with suppress(pynvml.NVMLError):
             info = pynvml.nvmlDeviceGetMemoryInfo(self._handle)
             memory = (info.used, info.total)
-            utilization = pynvml.nvmlDeviceGetUtilizationRates(self._handle).gpu
-        return memory, utilization
+            rates = pynvml.nvmlDeviceGetUtilizationRates(self._handle)
+            utilization, traffic = rates.gpu, rates.memory
+        return memory, utilization, traffic
+
+
+class Alerts:
+    """The Xid and ECC events of the GPUs that offer them."""
+
+    def __init__(self, count: int) -> None:
+        self._handles = {}
+        with translated():
+            self._set = pynvml.nvmlEventSetCreate()
+        wanted = pynvml.nvmlEventTypeXidCriticalError | pynvml.nvmlEventTypeDoubleBitEccError
+        for index in range(count):
+            with suppress(pynvml.NVMLError):
+                self._handles[index] = handle = pynvml.nvmlDeviceGetHandleByIndex(index)
+                offered = pynvml.nvmlDeviceGetSupportedEventTypes(handle)
+                pynvml.nvmlDeviceRegisterEvents(handle, wanted & offered, self._set)
+
+    def wait(self, seconds: float) -> tuple[int, int | None] | None:
+        """The GPU's index, and the Xid or None for a double-bit error. None if nothing happened."""
+        with translated(), suppress(pynvml.NVMLError_Timeout):
+            event = pynvml.nvmlEventSetWait_v2(self._set, int(seconds * 1000))
+            is_xid = event.eventType == pynvml.nvmlEventTypeXidCriticalError
+            for index, handle in self._handles.items():
+                # A lost GPU answers no question about itself, so the handles are compared.
+                if ctypes.cast(handle, ctypes.c_void_p).value == ctypes.cast(event.device, ctypes.c_void_p).value:
+                    return index, event.eventData if is_xid else None
+        return None
+
+    def ecc_errors(self) -> list[list[int]]:
+        """Each GPU with ECC: its index, and its corrected and uncorrected errors since the driver was loaded."""
+        rows, kinds = [], (pynvml.NVML_MEMORY_ERROR_TYPE_CORRECTED, pynvml.NVML_MEMORY_ERROR_TYPE_UNCORRECTED)
+        for index, handle in self._handles.items():
+            with suppress(pynvml.NVMLError):
+                counts = (pynvml.nvmlDeviceGetTotalEccErrors(handle, each, pynvml.NVML_VOLATILE_ECC) for each in kinds)
+                rows.append([index, *counts])
+        return rows

@@ -1,7 +1,8 @@
 """The process that calls NVML for the agent, so that a hang or a crash there costs only this.
 
 It writes one JSON value a line: {"driver", "gpus"} or {"error"} first, then lists of samples. A sample goes out when
-its GPU's processes change, and all go out each second. Each input line is the index of a GPU to sample at once.
+its GPU's processes change or its memory peaks, and all go out each second. {"event"} and {"ecc"} come in between.
+Each input line is the index of a GPU to sample at once.
 """
 
 import json
@@ -9,6 +10,8 @@ import os
 import sys
 import threading
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from gpufence.host import nvml
@@ -16,6 +19,21 @@ from gpufence.host.poller import Poller
 from gpufence.host.sample_codec import encode
 
 HEARTBEAT = 1.0
+ECC_PERIOD = 60.0
+
+
+def relay_alerts(count: int, send: Callable[[Any], None]) -> None:
+    """Verification goes on where the driver offers no events."""
+    with suppress(nvml.NvmlError):
+        alerts = nvml.Alerts(count)
+        while True:
+            send({"ecc": alerts.ecc_errors()})
+            try:
+                if event := alerts.wait(ECC_PERIOD):
+                    send({"event": event})
+                time.sleep(0.01)  # A faulty program can raise Xids without end.
+            except nvml.NvmlError:
+                time.sleep(HEARTBEAT)
 
 
 def main(period: float) -> None:
@@ -47,6 +65,7 @@ def main(period: float) -> None:
 
     poller.start()
     threading.Thread(target=beat, daemon=True).start()
+    threading.Thread(target=relay_alerts, args=(count, send), daemon=True).start()
     for line in sys.stdin:
         poller.lanes[int(line)].wake(publish=True)
 

@@ -33,7 +33,8 @@ class Lane:
         self._card: nvml.Card | None = None
         self._gpu: Gpu | None = None
         self._good = self._surveyed = 0.0
-        self._usage: tuple[tuple[int, int] | None, int | None] = (None, None)
+        self._usage: nvml.Usage = (None, None, None)
+        self._most_memory = 0
         self._last: tuple[float, float, tuple[Entry, ...], str] | None = None
 
     def latest(self) -> Sample | None:
@@ -50,7 +51,9 @@ class Lane:
                 self.visit()
 
     def visit(self) -> None:
-        """Take a sample, and publish it if it was asked for or lists other processes. Hold `busy`."""
+        """Take a sample, and publish it if it was asked for, or lists other processes or more memory than ever.
+
+        Hold `busy`."""
         asked, self._asked = self._asked, False
         self.visited = taken = now()
         last = self._last
@@ -60,7 +63,9 @@ class Lane:
         entries, error = self._read(taken)
         self._last = (taken, previous, entries, error)
         same = last and last[3] == error and gpu is self._gpu and same_processes(last[2], entries)
-        if (asked or not same) and (sample := self.latest()):
+        held = sum(entry.memory or 0 for entry in entries) if entries else 0
+        grew, self._most_memory = held > self._most_memory, max(held, self._most_memory) if same else held
+        if (asked or grew or not same) and (sample := self.latest()):
             self._publish(sample)
 
     def _read(self, taken: float) -> tuple[tuple[Entry, ...], str]:

@@ -125,16 +125,34 @@ def name_of(pid: int) -> str:
         return ""
 
 
-def visible_devices(pid: int) -> dict[str, str]:
-    """The two visible-device variables, and nothing else, as the process got them. Blocks if its memory is locked."""
+def environment(pid: int, prefixes: tuple[str, ...]) -> dict[str, str]:
+    """Those of the process's variables, as it got them. Blocks if its memory is locked."""
     try:
         folder = living(pid)[0]
         with as_owner_of(folder):
             entries = read(f"{folder}/environ", ENVIRONMENT_LIMIT).decode(errors="replace").split("\0")
     except OSError:
         return {}
-    pairs = (entry.partition("=") for entry in entries)
-    return {name: value[:512] for name, _, value in pairs if name in names.VISIBLE_DEVICES}
+    pairs = (entry.partition("=") for entry in entries if entry.startswith(prefixes))
+    return {name: value[:512] for name, _, value in pairs}
+
+
+def visible_devices(pid: int) -> dict[str, str]:
+    return environment(pid, tuple(f"{name}=" for name in names.VISIBLE_DEVICES))
+
+
+def gpu_files(pid: int) -> frozenset[int]:
+    """The minor numbers of the NVIDIA device files in the process's /dev. Raises OSError."""
+    with os.scandir(f"{living(pid)[0]}/root/dev") as entries:
+        found = [each.stat(follow_symlinks=False) for each in entries if each.name.startswith("nvidia")]
+    devices = (each.st_rdev for each in found if stat.S_ISCHR(each.st_mode))
+    return frozenset(os.minor(each) for each in devices if os.major(each) == NVIDIA_MAJOR)
+
+
+def interfaces(pid: int) -> list[str]:
+    """Those of the process's network namespace. Raises OSError."""
+    with open(f"{living(pid)[0]}/net/dev", errors="replace") as table:
+        return [line.rpartition(":")[0].strip() for line in table if ":" in line]
 
 
 def in_first_pid_namespace() -> bool:

@@ -1,8 +1,12 @@
-"""A TrainingJob's conditions follow from its phase."""
+"""A TrainingJob's conditions: those that follow from its phase, and its warnings."""
 
+from collections.abc import Mapping
 from datetime import datetime
 
 from gpufence.api.trainingjob import Condition, Phase, TrainingJobStatus
+from gpufence.jobs.observed import Note
+from gpufence.jobs.warnings import KINDS
+from gpufence.verify.text import printable
 
 
 def conditions(status: TrainingJobStatus, now: datetime) -> list[Condition]:
@@ -25,7 +29,33 @@ def conditions(status: TrainingJobStatus, now: datetime) -> list[Condition]:
                     last_transition_time=now,
                 )
             )
-    return result
+    return result + [known[kind] for kind in KINDS if kind in known]
+
+
+def warn(status: TrainingJobStatus, notes: Mapping[str, Note | None], watched: bool, now: datetime) -> None:
+    """A warning that can no longer be checked becomes Unknown, not False."""
+    known = {each.type: each for each in status.conditions}
+    for kind, note in notes.items():
+        before = known.get(kind)
+        if note:
+            new = Condition(
+                type=kind,
+                status="True",
+                reason=note.reason,
+                message=printable(note.message)[:2000],
+                last_transition_time=now,
+            )
+        elif before and before.status != "False":
+            reason = "Cleared" if watched else "NotObserved"
+            new = Condition(
+                type=kind, status="False" if watched else "Unknown", reason=reason, last_transition_time=now
+            )
+        else:
+            continue
+        if before and before.status == new.status:
+            new.last_transition_time = before.last_transition_time
+        known[kind] = new
+    status.conditions = list(known.values())
 
 
 def finished_at(status: TrainingJobStatus) -> datetime | None:

@@ -5,11 +5,9 @@ import json
 from gpufence.api import names
 from gpufence.api.terms import Json
 from gpufence.api.trainingjob import Demand, TrainingJob
-from gpufence.jobs.render import uses_kueue
+from gpufence.jobs.render import REQUIRED, uses_kueue
 from gpufence.jobs.resources import pod_total
 from gpufence.verify.pods import all_containers, is_privileged
-
-REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 
 def is_modelled(pod: Json) -> bool:

@@ -1,7 +1,8 @@
 """Tell from its workers how an attempt ends."""
 
 from gpufence.api.terms import Action
-from gpufence.api.trainingjob import Ending
+from gpufence.api.trainingjob import Diagnosis, Ending, Worker
+from gpufence.jobs import diagnosis
 from gpufence.jobs.observed import Batch, WorkerPod
 from gpufence.jobs.world import World
 
@@ -9,7 +10,17 @@ from gpufence.jobs.world import World
 def leak(world: World, pods: set[str]) -> Ending | None:
     """A kill ends the job whatever the exit codes say. A leak that was only reported does not."""
     killed = (each for name, each in sorted(world.leaks.items()) if name in pods and each.action is Action.KILLED)
-    return next((Ending(kind="Failure", reason="GPULeak", message=each.summary()) for each in killed), None)
+    if (record := next(killed, None)) is None:
+        return None
+    found = Diagnosis(
+        cause=record.cause,
+        summary=f"pod {record.pod} was killed for using {record.gpu}, which it was not given",
+        worker=next((pod.index for pod in world.pods if pod.name == record.pod), None),
+        node=record.node,
+        evidence=[f"the {record.detected_by.lower()} saw PID {record.process.pid} on it", record.explanation],
+        next_step=record.fix,
+    )
+    return Ending(kind="Failure", reason="GPULeak", message=record.summary(), diagnosis=found)
 
 
 def unrecorded_leak(world: World, workers: list[WorkerPod]) -> Ending | None:
@@ -36,24 +47,7 @@ def vanished(workers: list[WorkerPod], batch: Batch) -> Ending | None:
     return None
 
 
-def crash_of(pod: WorkerPod) -> Ending:
-    who, ended = f"worker {pod.index} (pod {pod.name})", pod.exit
-    if pod.failure and pod.failure.reason:
-        return Ending(kind="Crash", reason="WorkerFailed", message=f"{who} failed: {pod.failure.message}")
-    if ended is None:
-        return Ending(
-            kind="Crash", reason="WorkerFailed", message=f"{who} failed. See: kubectl describe pod {pod.name}"
-        )
-    if ended.reason == "OOMKilled":
-        message = f"{who} ran out of host memory in container {ended.container}; raise its resources.limits.memory"
-        return Ending(kind="Crash", reason="OutOfMemory", message=message)
-    if ended.reason == "StartError":
-        return Ending(kind="Crash", reason="WorkerFailed", message=f"{who} could not start: {ended.message}")
-    message = f"{who} exited with code {ended.code}. See: kubectl logs {pod.name} -c {ended.container}"
-    return Ending(kind="Crash", reason="WorkerFailed", message=message)
-
-
-def by_exit(world: World, workers: list[WorkerPod], batch: Batch) -> Ending | None:
+def by_exit(world: World, workers: list[WorkerPod], batch: Batch, described: list[Worker]) -> Ending | None:
     spec = world.job.spec
     done = {
         pod.index for pod in workers if pod.exit and pod.exit.code == 0 and not (pod.failure and pod.failure.reason)
@@ -64,5 +58,7 @@ def by_exit(world: World, workers: list[WorkerPod], batch: Batch) -> Ending | No
     if needed <= done:
         return Ending(kind="Success", reason="Completed", message="the trainers exited with code 0")
     crashed = [pod for pod in workers if (pod.exit or pod.failure) and pod.index not in done & needed]
-    first = min(crashed, key=lambda pod: (pod.exit.at.timestamp() if pod.exit else 0, pod.index), default=None)
-    return crash_of(first) if first else None
+    if not crashed:
+        return None
+    first = diagnosis.culprit(world, crashed)
+    return diagnosis.diagnose(world, first, next((each for each in described if each.pod == first.name), None))

@@ -1,13 +1,28 @@
 """The values that reach a worker through its annotations, once the kubelet has chosen its GPUs."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from gpufence.api import names
 from gpufence.api.terms import Json
 from gpufence.verify.assignments import Assignment
-from gpufence.verify.devices import Gpu
+from gpufence.verify.devices import Gpu, Sample
 from gpufence.verify.pods import is_privileged
+
+CONTEXT_ROOM = 1 << 30
+
+
+def allocator_cap(limit: int) -> int:
+    """A framework's cap leaves out its context and its libraries' own memory, which the limit counts."""
+    return max(limit - CONTEXT_ROOM, limit // 2)
+
+
+def memory_fraction(limit: int, assignment: Assignment, samples: Iterable[Sample]) -> str:
+    """The cap as a share of the largest of the worker's cards. Empty if a size is unknown, as under MIG."""
+    sizes = [each.memory[1] for each in samples if each.memory and each.gpu and each.gpu.uuid in assignment.devices]
+    if not sizes or len(sizes) < len(assignment.devices):
+        return ""
+    return f"{min(int(allocator_cap(limit) / max(sizes) * 10000), 9500) / 10000:.4f}"
 
 
 def ordinals(count: int) -> str:

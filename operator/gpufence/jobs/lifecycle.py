@@ -4,18 +4,19 @@ A job waits, has an attempt in progress, or has finished. An attempt gets an end
 their last verdicts awaited, and only then does the job finish or wait again.
 """
 
+import json
 from contextlib import suppress
-from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+from gpufence.api.base import timestamp
 from gpufence.api.terms import Action, Doubt
-from gpufence.api.trainingjob import Attempt, Ending, Phase, TrainingJobStatus
-from gpufence.jobs import endings, verdicts
-from gpufence.jobs.conditions import conditions, finished_at
+from gpufence.api.trainingjob import Attempt, AvoidedNode, Ending, Phase, TrainingJobStatus
+from gpufence.jobs import endings, history, mishaps, stalls, verdicts, warnings
+from gpufence.jobs.conditions import conditions, finished_at, warn
 from gpufence.jobs.observed import WorkerPod
+from gpufence.jobs.steps import Steps
 from gpufence.jobs.template import InvalidSpecError, gpus_per_worker
 from gpufence.jobs.world import World
-from gpufence.verify.records import Report
 from gpufence.verify.text import printable
 
 SECOND = timedelta(seconds=1)
@@ -24,30 +25,10 @@ DELETION_SLACK = 5 * SECOND  # A pod still there after its grace period is on a 
 KILL_SLACK = 10 * SECOND
 REPORT_LIFE = 600 * SECOND  # Or a finished pod's report would bring its expired record back.
 FIRST_BACK_OFF, LONGEST_BACK_OFF = 2, 300
+HOLD_GRACE = 2 * SECOND  # The last job's memory takes a moment to go.
+OBJECT_BUDGET, SMALLEST_BUDGET = 1_200_000, 100_000  # Bytes; etcd takes 1.5 MiB.
+NODES_AVOIDED = 16
 INVALID_SPEC = "InvalidSpec"
-
-
-@dataclass
-class Steps:
-    """The status is stored first. Each step can be repeated, and is until it shows in the world."""
-
-    status: TrainingJobStatus
-    record: list[tuple[WorkerPod, Report]] = field(default_factory=list)
-    stop: list[WorkerPod] = field(default_factory=list)  # Through the pod's own deadline, which keeps its logs.
-    delete: list[WorkerPod] = field(default_factory=list)
-    adopt: list[WorkerPod] = field(default_factory=list)
-    delete_batch: bool = False
-    delete_job: bool = False
-    wake_at: datetime | None = None
-
-    def say(self, phase: Phase, reason: str = "", message: str = "") -> None:
-        self.status.phase, self.status.reason, self.status.message = phase, reason, printable(message)[:2000]
-
-    def due(self, moment: datetime, now: datetime) -> bool:
-        """Whether the moment has come. If not, the job is looked at again then."""
-        if moment > now:
-            self.wake_at = min(moment, self.wake_at or moment)
-        return moment <= now
 
 
 def wants_to_start(world: World, now: datetime) -> bool:
@@ -68,6 +49,7 @@ def reconcile(world: World, now: datetime) -> Steps:
         status.gpus = spec.workers * gpus_per_worker(spec)
     if world.batch and world.batch.attempt > status.attempt and not status.phase.finished:
         status.attempt, status.current, status.workers, status.not_before = world.batch.attempt, Attempt(), [], None
+        warn(status, dict.fromkeys(warnings.KINDS), True, now)
     workers = world.workers(status.attempt)
     status.workers = verdicts.describe_all(world, workers, status.workers, now)
     for pod, report in verdicts.unrecorded_reports(world):
@@ -84,9 +66,22 @@ def reconcile(world: World, now: datetime) -> Steps:
         over = {pod.name for pod in workers if pod.ended or pod.delete_by}
         status.workers = [verdicts.without_last_word(each) if each.pod in over else each for each in status.workers]
     status.verdict = verdicts.overall(status.workers, spec.workers)
+    if (status.gpus or 0) > 100:  # Anything smaller fits beside any template.
+        status.workers = verdicts.within(
+            status.workers, max(OBJECT_BUDGET - len(json.dumps(spec.template)), SMALLEST_BUDGET)
+        )
     status.conditions = conditions(status, now)
+    status.history = history.extended(world.job.status, status, now)
     tidy(world, steps, now)
     return steps
+
+
+def rests_on_absence(world: World, steps: Steps) -> bool:
+    """Whether an attempt is being ended while pods of it are missing, as they also are from a watch that lags."""
+    before, after = world.job.status, steps.status
+    had_attempt = bool(before.current or after.attempt > before.attempt)
+    ends = had_attempt and (after.current is None or after.current.ending is not None)
+    return ends and len(world.workers(after.attempt)) < world.job.spec.workers
 
 
 def wait(world: World, steps: Steps, now: datetime) -> None:
@@ -95,8 +90,23 @@ def wait(world: World, steps: Steps, now: datetime) -> None:
         steps.say(Phase.SUSPENDED, "Suspended", "spec.suspend is true; set it to false to queue the job")
     elif status.not_before and not steps.due(status.not_before, now):
         status.phase = Phase.QUEUED
+    elif world.waiting and status.avoid and world.waiting.reason == "NeverFits":
+        first = min(status.avoid, key=lambda each: each.until)
+        nodes = ", ".join(each.node for each in status.avoid)
+        message = f"no other nodes can hold it, and it keeps away from {nodes} until {timestamp(first.until)}"
+        steps.say(Phase.QUEUED, first.reason, message)
     elif world.waiting:
         steps.say(Phase.FAILED if world.waiting.reason == INVALID_SPEC else Phase.QUEUED, *world.waiting)
+    if forget_avoided(steps, now):
+        status.demand = None
+        steps.due(now + SECOND, now)
+
+
+def forget_avoided(steps: Steps, now: datetime) -> bool:
+    """Returns whether any node may be used again."""
+    before = steps.status.avoid
+    steps.status.avoid = [each for each in before if not steps.due(each.until, now)]
+    return steps.status.avoid != before
 
 
 def follow_attempt(world: World, steps: Steps, attempt: Attempt, workers: list[WorkerPod], now: datetime) -> None:
@@ -109,7 +119,9 @@ def follow_attempt(world: World, steps: Steps, attempt: Attempt, workers: list[W
             stop_clock(status, now)
         attempt.ending = find_ending(world, steps, attempt, workers, now)
     if attempt.ending is None:
-        describe_progress(world, steps, workers)
+        describe_progress(world, steps, workers, now)
+        warn(status, warnings.find(world, workers, status.workers), warnings.is_watched(world, workers), now)
+        steps.due(warnings.next_change(world, workers, status.workers, now) or now, now)
         return
     # The others crash when one is drained, and may be seen to first.
     if attempt.ending.kind == "Crash" and batch and not batch.deleting:
@@ -118,7 +130,24 @@ def follow_attempt(world: World, steps: Steps, attempt: Attempt, workers: list[W
         status.phase, "Stopping", f"waiting for the workers to stop and their last verdicts: {attempt.ending.message}"
     )
     if has_settled(world, steps, attempt, workers, now):
-        close(world, steps, endings.unrecorded_leak(world, workers) or attempt.ending, now)
+        ending = last_word(world, steps, attempt.ending, workers)
+        found = {kind: note for kind, note in warnings.find(world, workers, status.workers).items() if note}
+        warn(status, found | ({} if ending.reason == "Stalled" else {warnings.STALLED: None}), True, now)
+        close(world, steps, ending, now)
+
+
+def last_word(world: World, steps: Steps, ending: Ending, workers: list[WorkerPod]) -> Ending:
+    """Only now are all the exits, the ends of the logs and the agents' last reports in."""
+    if killed := endings.unrecorded_leak(world, workers) or mishaps.over_limit(world, workers):
+        return killed
+    if ending.kind != "Crash":
+        return ending
+    if fault := mishaps.fault(world, workers):
+        return fault
+    by_exit = world.batch and endings.by_exit(world, workers, world.batch, steps.status.workers)
+    first_is_there = ending.diagnosis is None or any(pod.index == ending.diagnosis.worker for pod in workers)
+    was_by_exit = ending.reason not in ("Stalled", "ImagePullFailed")
+    return by_exit if by_exit and by_exit.kind == "Crash" and was_by_exit and first_is_there else ending
 
 
 def find_ending(world: World, steps: Steps, attempt: Attempt, workers: list[WorkerPod], now: datetime) -> Ending | None:
@@ -126,10 +155,16 @@ def find_ending(world: World, steps: Steps, attempt: Attempt, workers: list[Work
     if ending := endings.disruption(workers, batch):
         return ending
     assert batch
-    if ending := endings.by_exit(world, workers, batch) or endings.vanished(workers, batch):
+    ending = endings.by_exit(world, workers, batch, steps.status.workers) or endings.vanished(workers, batch)
+    if ending := ending or mishaps.fault(world, workers):
         return ending
     if spec.suspend:
         return Ending(kind="Suspension", reason="Suspended", message="spec.suspend is true")
+    if ending := blocked_too_long(world, steps, attempt, workers, now) or stalls.timed_out(world, workers):
+        return ending
+    if any(pod.obstacle and not pod.node for pod in workers) and forget_avoided(steps, now):
+        message = "its workers found no node, and one that they kept away from may be used again"
+        return Ending(kind="Requeue", reason="StartTimeout", message=message)
     if attempt.active_since is None:
         return None
     limit = spec.active_deadline_seconds
@@ -146,7 +181,18 @@ def find_ending(world: World, steps: Steps, attempt: Attempt, workers: list[Work
     return None
 
 
-def describe_progress(world: World, steps: Steps, workers: list[WorkerPod]) -> None:
+def blocked_too_long(
+    world: World, steps: Steps, attempt: Attempt, workers: list[WorkerPod], now: datetime
+) -> Ending | None:
+    if (pod := mishaps.blocked(workers)) is None:
+        attempt.blocked_since = None
+        return None
+    attempt.blocked_since = attempt.blocked_since or now
+    overdue = steps.due(attempt.blocked_since + mishaps.patience(world.job.spec, pod), now)
+    return mishaps.gave_up(pod, steps.status.reason) if overdue else None
+
+
+def describe_progress(world: World, steps: Steps, workers: list[WorkerPod], now: datetime) -> None:
     assert world.batch
     assert steps.status.current
     if world.batch.suspended:
@@ -161,7 +207,12 @@ def describe_progress(world: World, steps: Steps, workers: list[WorkerPod]) -> N
         steps.say(Phase.RUNNING)
         return
     phase = Phase.STARTING if steps.status.current.active_since else Phase.QUEUED
-    for pod in (pod for pod in workers if pod.index not in started):
+    blocked, since = mishaps.blocked(workers), steps.status.current.blocked_since
+    if blocked and blocked.hold and since and steps.due(since + HOLD_GRACE, now):
+        why, step = mishaps.HOLDS[blocked.hold]
+        steps.say(phase, blocked.hold, f"worker {blocked.index} waits on {blocked.node}: {why}. {step}")
+        return
+    for pod in sorted((pod for pod in workers if pod.index not in started), key=lambda pod: pod is not blocked):
         if pod.obstacle:
             steps.say(phase, pod.obstacle.reason, f"worker {pod.index}: {pod.obstacle.message}")
             return
@@ -180,7 +231,7 @@ def has_settled(world: World, steps: Steps, attempt: Attempt, workers: list[Work
         return False
     attempt.stopped_at = attempt.stopped_at or now
     final = {worker.pod for worker in steps.status.workers if worker.verdict_final}
-    awaited = [pod for pod in workers if pod.node in world.reporting and pod.name not in final and not pod.delete_by]
+    awaited = [pod for pod in workers if pod.node in world.heartbeats and pod.name not in final and not pod.delete_by]
     return not steps.record and (not awaited or steps.due(attempt.stopped_at + VERDICT_WAIT, now))
 
 
@@ -190,9 +241,18 @@ def stop_clock(status: TrainingJobStatus, now: datetime) -> None:
         status.current.active_since = None
 
 
+def note_diagnosis(status: TrainingJobStatus, ending: Ending) -> None:
+    if ending.diagnosis:
+        found = ending.diagnosis
+        texts = {"summary": printable(found.summary)[:1000], "evidence": [printable(e)[:1000] for e in found.evidence]}
+        status.diagnosis = found.model_copy(update=texts | {"attempt": status.attempt})
+
+
 def finish(steps: Steps, phase: Phase, ending: Ending, now: datetime) -> None:
     stop_clock(steps.status, now)
     steps.status.current = steps.status.demand = steps.status.not_before = None
+    steps.status.avoid = []
+    note_diagnosis(steps.status, ending)
     steps.say(phase, ending.reason, ending.message)
 
 
@@ -203,6 +263,11 @@ def close(world: World, steps: Steps, ending: Ending, now: datetime) -> None:
         return
     stop_clock(status, now)
     status.current = status.demand = None  # The next attempt gets a new dry run: the cluster's rules may have changed.
+    note_diagnosis(status, ending)
+    forget_avoided(steps, now)
+    if (span := mishaps.avoidance(world.job.spec, ending.reason)) and ending.diagnosis and ending.diagnosis.node:
+        avoided = AvoidedNode(node=ending.diagnosis.node, reason=ending.reason, until=now + span)
+        status.avoid = [*status.avoid, avoided][-NODES_AVOIDED:]
     if ending.kind == "Suspension":
         steps.say(Phase.QUEUED)
         wait(world, steps, now)

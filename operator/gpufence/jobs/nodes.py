@@ -14,6 +14,9 @@ class Machine:
     taints: tuple[tuple[str, str, str], ...]  # Key, value and effect.
     allocatable: Amounts
 
+    def offers_gpus(self) -> bool:
+        return any(n and name.startswith(("nvidia.com/gpu", "nvidia.com/mig-")) for name, n in self.allocatable.items())
+
 
 def read_machine(node: Json) -> Machine:
     spec, status = node.get("spec", {}), node.get("status", {})

@@ -8,10 +8,11 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from gpufence.api import names
-from gpufence.api.terms import Json
+from gpufence.api.terms import Hold, Json
 from gpufence.jobs.frameworks import INDEX_KEY
 
 TRACKING = "batch.kubernetes.io/job-tracking"
+SOCKET_IFNAME = "NCCL_SOCKET_IFNAME"
 ROUTINE_WAITS = ("ContainerCreating", "PodInitializing")
 # Without a DisruptionTarget condition these are the pod's own doing: its deadline, or its storage limit.
 OWN_FAULTS = ("", "DeadlineExceeded", "Evicted")
@@ -39,6 +40,11 @@ class WorkerPod:
     index: int
     node: str | None = None
     gpus: tuple[str, ...] = ()
+    trainer: str = ""
+    mask: str = ""  # The CUDA_VISIBLE_DEVICES that it was given.
+    socket_ifname: str | None = None  # As the trainer's spec has it.
+    hold: Hold | None = None  # Why the sidecar is keeping the trainer back.
+    started_at: datetime | None = None  # The trainer.
     told: bool = False  # The agent has written its assignment.
     adopted: bool = False  # The TrainingJob owns it too, so it outlives its batch Job.
     running: bool = False  # The trainer is.
@@ -54,7 +60,9 @@ class WorkerPod:
     disruption: Note | None = None
 
     def is_on_its_way(self) -> bool:
-        return not (self.running or self.ended or self.exit or self.obstacle or self.delete_by or self.disruption)
+        return not (
+            self.running or self.ended or self.exit or self.obstacle or self.hold or self.delete_by or self.disruption
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,6 +119,24 @@ def read_disruption(pod: Json, conditions: dict[str, Json], finished: Exit | Non
     return None if finished and finished.at < asked else note
 
 
+def read_hold(annotations: Json, inits: list[Json], trainer: Json) -> Hold | None:
+    at_gate = any(each["name"] == names.SIDECAR and "running" in each.get("state", {}) for each in inits)
+    waits = at_gate and not trainer.get("containerID")
+    return next((each for each in Hold if waits and each == annotations.get(names.HOLD)), None)
+
+
+def read_start(status: Json) -> datetime | None:
+    state = status.get("state", {})
+    started = (state.get("running") or state.get("terminated") or {}).get("startedAt")
+    return datetime.fromisoformat(started) if started else None
+
+
+def read_socket_ifname(pod: Json, trainer: str) -> str | None:
+    env = (v for each in pod["spec"]["containers"] if each["name"] == trainer for v in each.get("env", []))
+    value = {each["name"]: each.get("value") for each in env}.get(SOCKET_IFNAME)
+    return value if value and "$(" not in value else None
+
+
 def read_worker(pod: Json) -> WorkerPod | None:
     metadata, status = pod["metadata"], pod.get("status", {})
     labels, annotations = metadata.get("labels", {}), metadata.get("annotations", {})
@@ -132,6 +158,11 @@ def read_worker(pod: Json) -> WorkerPod | None:
         index=number(annotations[INDEX_KEY]),
         node=pod["spec"].get("nodeName"),
         gpus=tuple(filter(None, annotations.get(names.GPU_UUIDS, "").split(",")))[:256],
+        trainer=annotations.get(names.TRAINER, ""),
+        mask=annotations.get(names.CUDA_VISIBLE_DEVICES, ""),
+        socket_ifname=read_socket_ifname(pod, annotations.get(names.TRAINER, "")),
+        hold=read_hold(annotations, inits, trainer),
+        started_at=read_start(trainer),
         told=names.ASSIGNMENT in annotations,
         adopted=any(each["kind"] == "TrainingJob" for each in metadata.get("ownerReferences", [])),
         running="running" in trainer.get("state", {}),

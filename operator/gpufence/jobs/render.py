@@ -9,13 +9,14 @@ from gpufence.api.terms import Json
 from gpufence.api.trainingjob import TrainingJob
 from gpufence.jobs import frameworks, mpi, sidecar, template
 from gpufence.jobs.frameworks import INDEX_KEY, Gang, from_annotation, gang_of
-from gpufence.jobs.injection import ordinals
+from gpufence.jobs.injection import allocator_cap, ordinals
 from gpufence.jobs.sidecar import SidecarSettings
 from gpufence.verify.assignments import is_gpu
 from gpufence.verify.pods import claim_names, is_privileged
 
 PRODUCT_LABEL = "nvidia.com/gpu.product"
 KUEUE = "kueue.x-k8s.io/"
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 MOST_PREFERENCES = 64
 
 
@@ -48,6 +49,23 @@ def owned(job: TrainingJob, name: str, labels: Json) -> Json:
     return {"name": name, "namespace": job.metadata["namespace"], "labels": labels, "ownerReferences": [owner]}
 
 
+def memory_caps(limit: int | None, own: list[Json]) -> list[Json]:
+    """For every framework, since a Plain or MPI job may use any of them. The user's own value wins."""
+    if limit is None:
+        return []
+    caps = [
+        {"name": names.MEMORY_LIMIT, "value": str(limit)},
+        from_annotation("GPUFENCE_GPU_MEMORY_FRACTION", names.MEMORY_FRACTION),
+        from_annotation("XLA_PYTHON_CLIENT_MEM_FRACTION", names.MEMORY_FRACTION),
+        {"name": "XLA_PYTHON_CLIENT_PREALLOCATE", "value": "false"},
+        {"name": "TF_PER_DEVICE_MEMORY_LIMIT_MB", "value": str(allocator_cap(limit) >> 20)},
+    ]
+    defined = {each["name"] for each in own}
+    if "XLA_CLIENT_MEM_FRACTION" in defined:  # JAX refuses to have both spellings.
+        defined.add("XLA_PYTHON_CLIENT_MEM_FRACTION")
+    return [each for each in caps if each["name"] not in defined]
+
+
 def equip_trainer(job: TrainingJob, gang: Gang, pod: Json, trainer: Json) -> None:
     spec = job.spec
     trainer.setdefault("resources", {}).setdefault("limits", {})[spec.gpus.resource] = str(gang.gpus)
@@ -58,6 +76,7 @@ def equip_trainer(job: TrainingJob, gang: Gang, pod: Json, trainer: Json) -> Non
     ]
     # Another order would turn a privileged trainer's ordinals into other cards.
     own = [each for each in trainer.get("env", []) if each["name"] != "CUDA_DEVICE_ORDER"]
+    devices += memory_caps(template.memory_limit(spec), own)
     trainer["env"] = devices + frameworks.environment(spec.framework, gang, own)
     mounts = trainer.setdefault("volumeMounts", [])
     mounts.append({"name": sidecar.INPUT_VOLUME, "mountPath": names.SIDECAR_INPUT, "readOnly": True})
@@ -90,6 +109,15 @@ def select_product(pod: Json, product: str) -> None:
         )
 
 
+def keep_away(pod: Json, nodes: list[str]) -> None:
+    required = pod.setdefault("affinity", {}).setdefault("nodeAffinity", {}).setdefault(REQUIRED, {})
+    required["nodeSelectorTerms"] = required.get("nodeSelectorTerms") or [{}]
+    for term in required["nodeSelectorTerms"]:
+        term.setdefault("matchFields", []).extend(
+            {"key": "metadata.name", "operator": "NotIn", "values": [node]} for node in nodes
+        )
+
+
 def pod_template(job: TrainingJob, attempt: int, settings: SidecarSettings) -> Json:
     """Raises InvalidSpecError."""
     spec = job.spec
@@ -114,6 +142,8 @@ def pod_template(job: TrainingJob, attempt: int, settings: SidecarSettings) -> J
         pod["dnsPolicy"] = "ClusterFirstWithHostNet"
     if spec.gpus.product:
         select_product(pod, spec.gpus.product)
+    if job.status.avoid:
+        keep_away(pod, [each.node for each in job.status.avoid])
     if secrets := [each for each in settings.image_pull_secrets if each not in pod.get("imagePullSecrets", [])]:
         pod["imagePullSecrets"] = [*pod.get("imagePullSecrets", []), *secrets]
 

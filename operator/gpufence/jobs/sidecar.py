@@ -8,6 +8,7 @@ from gpufence.api.terms import Json
 from gpufence.api.trainingjob import TrainingJobSpec
 from gpufence.jobs.frameworks import INDEX_KEY, INDEX_VARIABLE, Gang, from_annotation, from_field
 from gpufence.jobs.resources import stated
+from gpufence.jobs.template import memory_limit
 from gpufence.verify.pods import is_privileged
 
 INPUT_VOLUME, STATE_VOLUME = "gpufence-input", "gpufence-state"
@@ -70,6 +71,8 @@ def container(spec: TrainingJobSpec, gang: Gang, pod: Json, trainer: Json, setti
         }
     if not is_privileged(trainer):
         values["GPUFENCE_WAIT_SECONDS"] = str(settings.agent_wait_seconds)
+    if limit := memory_limit(spec):
+        values[names.MEMORY_LIMIT] = str(limit)
     if spec.framework == "MPI":
         values["GPUFENCE_PEERS"] = f"{gang.stem}:{gang.workers}:{gang.port}"
     return {
@@ -101,7 +104,7 @@ def container(spec: TrainingJobSpec, gang: Gang, pod: Json, trainer: Json, setti
 
 
 def volumes() -> list[Json]:
-    files = {"gpus.json": names.GPUS_JSON, "assignment": names.ASSIGNMENT, "mode": names.MODE}
+    files = {"gpus.json": names.GPUS_JSON, "assignment": names.ASSIGNMENT, "mode": names.MODE, "hold": names.HOLD}
     items = [{"path": path, "fieldRef": {"fieldPath": f"metadata.annotations['{key}']"}} for path, key in files.items()]
     return [
         {"name": INPUT_VOLUME, "downwardAPI": {"items": items}},

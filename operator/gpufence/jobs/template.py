@@ -1,6 +1,7 @@
 """Read a TrainingJob's pod template: which container trains, with how many GPUs, and what is not allowed."""
 
 import hashlib
+import json
 import re
 
 from gpufence.api import names
@@ -9,6 +10,8 @@ from gpufence.api.trainingjob import TrainingJobSpec
 from gpufence.jobs.resources import ONE, thousandths
 
 DNS_LABEL = re.compile(r"[a-z]([a-z0-9-]*[a-z0-9])?")
+SMALLEST_LIMIT = 128 << 20
+LARGEST_TEMPLATE = 1 << 20
 CONTAINERS = "spec.template.spec.containers"
 
 
@@ -55,8 +58,21 @@ def gpus_per_worker(spec: TrainingJobSpec) -> int:
     return next(iter(counts.values()), 1)
 
 
+def memory_limit(spec: TrainingJobSpec) -> int | None:
+    """In bytes."""
+    if spec.gpus.memory_limit is None:
+        return None
+    if (limit := thousandths(spec.gpus.memory_limit) // ONE) < SMALLEST_LIMIT:
+        raise InvalidSpecError(
+            f"spec.gpus.memoryLimit is {spec.gpus.memory_limit}, less than a bare context; give 128Mi or more"
+        )
+    return limit
+
+
 def check(spec: TrainingJobSpec) -> None:
     pod = spec.template["spec"]
+    if (length := len(json.dumps(spec.template, ensure_ascii=False).encode())) > LARGEST_TEMPLATE:
+        raise InvalidSpecError(f"spec.template has {length >> 10} KiB, over 1 MiB; move scripts and data to a volume")
     trainer = pod["containers"][trainer_index(spec)]
     for variable in trainer.get("env", []):
         if variable["name"] in names.VISIBLE_DEVICES:

@@ -1,13 +1,21 @@
 """All that is known about one TrainingJob at one moment."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
 
 from gpufence.api.gpuleak import GPULeakSpec
-from gpufence.api.gpunode import PodVerdict
+from gpufence.api.gpunode import Activity, PodVerdict
 from gpufence.api.trainingjob import Demand, TrainingJob
 from gpufence.jobs.allocation import Waiting
+from gpufence.jobs.log_tail import Match
 from gpufence.jobs.observed import Batch, WorkerPod
+
+
+class LastLines(NamedTuple):
+    latest: datetime | None  # When any worker last logged a line.
+    read_at: datetime
 
 
 @dataclass(frozen=True)
@@ -17,10 +25,16 @@ class World:
     pods: Sequence[WorkerPod] = ()  # Of every attempt.
     leaks: Mapping[str, GPULeakSpec] = field(default_factory=dict)  # By pod name.
     verdicts: Mapping[str, PodVerdict] = field(default_factory=dict)  # By pod UID.
-    reporting: Collection[str] = ()  # Nodes whose agent is heard from.
+    heartbeats: Mapping[str, datetime] = field(default_factory=dict)  # Of the nodes whose agent is heard from.
+    matches: Mapping[str, Match | None] = field(default_factory=dict)  # By pod UID, for the logs that were read.
+    last_lines: LastLines | None = None
+    warn_after: int = 600  # Seconds.
     # What came of trying to start the job just now.
     demand: Demand | None = None
     waiting: Waiting | None = None
+
+    def activity(self, pod: WorkerPod) -> Activity | None:
+        return said.activity if (said := self.verdicts.get(pod.uid)) else None
 
     def workers(self, attempt: int) -> list[WorkerPod]:
         """One pod for each index that has one, without those that the Job controller took back for a suspension."""

@@ -50,6 +50,10 @@ class Inputs:
             os.replace(f"{self._latch}.new", self._latch)
         return told
 
+    def hold(self) -> str:
+        """Why the agent keeps the trainer from starting, or nothing."""
+        return read_text(f"{self._volume}/hold")
+
     def mode(self) -> Mode | None:
         """None while the node is paused."""
         text = read_text(f"{self._volume}/mode")

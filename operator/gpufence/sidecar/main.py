@@ -55,7 +55,7 @@ def await_assignment(inputs: Inputs, limit: float) -> Told:
     started, pause = now(), 0.02
     say("waiting for the node agent to say which GPUs this pod has")
     while not (told := inputs.assignment()):
-        if now() - started > limit:
+        if now() - started > limit and not inputs.hold():
             limit = float("inf")
             say("no word from the node agent; the trainer starts unverified")
             open_gate()
@@ -63,6 +63,14 @@ def await_assignment(inputs: Inputs, limit: float) -> Told:
         pause = min(pause * 1.02, 0.5)
     say(f"this pod has {', '.join(told.devices)}")
     return told
+
+
+def await_release(inputs: Inputs) -> None:
+    """The operator queues the job again if this lasts."""
+    if (why := inputs.hold()) and not os.path.exists(READY):
+        say(f"holding the trainer back: {why}")
+        while inputs.hold():
+            time.sleep(0.05)
 
 
 def start_over() -> NoReturn:
@@ -114,6 +122,7 @@ def main() -> None:
     if why := os.environ.get("GPUFENCE_LEFT_TO_AGENT"):
         leave_to_agent(why)
     told = await_assignment(inputs, float(os.environ.get("GPUFENCE_WAIT_SECONDS", "inf")))
+    await_release(inputs)
     if not os.environ.get("GPUFENCE_VERIFY"):
         leave_to_agent("the sidecar is GateOnly")
     verify(inputs, told, reporter)

@@ -111,6 +111,7 @@ class Ledger:
     def __init__(self) -> None:
         self.pods: dict[str, Pod] = {}
         self.deleted: set[str] = set()  # Gone from the API, though their processes may linger.
+        self.expected: dict[str, tuple[str, ...]] = {}  # What the agent had bound before it restarted.
         self._named: dict[tuple[str, str], set[str]] = defaultdict(set)
         self._bound: dict[str, Assignment] = {}
         self._doubts: dict[str, Doubt] = {}
@@ -129,10 +130,25 @@ class Ledger:
         pod = self.pods.pop(uid)
         self.deleted.discard(uid)
         self._bound.pop(uid, None)
+        self.expected.pop(uid, None)
         self._doubts.pop(uid, None)
         self._named[pod.namespace, pod.name].discard(uid)
         if not self._named[pod.namespace, pod.name]:
             del self._named[pod.namespace, pod.name]
+
+    def is_live(self, uid: str) -> bool:
+        return uid in self.pods and not self.pods[uid].ended and uid not in self.deleted
+
+    def owners(self) -> dict[str, set[str]]:
+        """The live pods that were given each device."""
+        found: dict[str, set[str]] = {}
+        for uid, bound in self._bound.items():
+            for device in bound.devices if uid not in self._doubts and self.is_live(uid) else ():
+                found.setdefault(device, set()).add(uid)
+        return found
+
+    def bindings(self) -> dict[str, tuple[str, ...]]:
+        return self.expected | {uid: each.devices for uid, each in self._bound.items()}
 
     def is_bound(self, uid: str) -> bool:
         return uid in self._bound
@@ -146,7 +162,10 @@ class Ledger:
         The call must have begun after the kubelet was known to have the pod.
         """
         reading = self._read(self.pods[uid], listings, node)
-        if reading.doubt is None and self._bound.setdefault(uid, reading).devices != reading.devices:
+        if reading.doubt is None and (
+            self.expected.get(uid, reading.devices) != reading.devices
+            or self._bound.setdefault(uid, reading).devices != reading.devices
+        ):
             reading = Assignment(doubt=Doubt.ASSIGNMENT_CHANGED)
         if reading.doubt is None:
             self._doubts.pop(uid, None)

@@ -1,5 +1,6 @@
 """The likely cause of a leak, and its fix."""
 
+import re
 from typing import NamedTuple
 
 from gpufence.api import names
@@ -38,6 +39,11 @@ MASK = Cause(
     "The privileged trainer, or its launcher, removed or changed CUDA_VISIBLE_DEVICES.",
     "Leave that variable as gpufence sets it, or drop `privileged`.",
 )
+DEEPSPEED = Cause(
+    "LauncherDiscardsMask",
+    "deepspeed ignores CUDA_VISIBLE_DEVICES when it gets --num_gpus, --num_nodes, --include or --exclude.",
+    "Remove that option, so that it uses the worker's own GPUs, or drop `privileged`.",
+)
 PRIVILEGED = Cause(
     "PrivilegedContainer",
     "A privileged container sees every GPU on the node, whatever it was given.",
@@ -55,6 +61,15 @@ UNKNOWN = Cause(
 )
 
 
+DEEPSPEED_OPTIONS = re.compile(r"--(num_gpus|num_nodes|num_accelerators|include|exclude)\b")
+
+
+def discards_mask(container: Json) -> bool:
+    command = " ".join([*container.get("command", []), *container.get("args", [])])
+    launch = re.search(r"(?<![-\w])deepspeed\s(.*)", command, re.DOTALL)
+    return bool(launch and DEEPSPEED_OPTIONS.search(launch[1]))
+
+
 def likely_cause(
     pod: Json, container: str | None, visible: str | None, gpu: str, assigned: list[str], graphics: bool
 ) -> Cause:
@@ -70,8 +85,10 @@ def likely_cause(
     )
     if any(map(is_privileged, suspects)):
         trainer = pod["metadata"].get("annotations", {}).get(names.TRAINER)
-        masked = any(each["name"] == trainer and is_privileged(each) for each in suspects)
-        return GRAPHICS if graphics else MASK if masked else PRIVILEGED
+        masked = next((each for each in suspects if each["name"] == trainer and is_privileged(each)), None)
+        if graphics or masked is None:
+            return GRAPHICS if graphics else PRIVILEGED
+        return DEEPSPEED if discards_mask(masked) else MASK
     if set_in_spec:
         return POD_SPEC
     if visible == "all" or (visible and gpu in visible):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 NO_INSTANCE = 0xFFFFFFFF
+UNKNOWN_ERROR, LOST = "Unknown Error", "GPU is lost"
 BY_MINOR = re.compile(r"nvidia(?P<minor>\d+)(/vgpu\d+|/gi(?P<gi>\d+)(/vgpu\d+)?)?")
 OLD_MIG = re.compile(r"MIG-(?P<gpu>GPU-[^/]+)/(?P<gi>\d+)/(?P<ci>\d+)")
 REPLICA = re.compile(r"::\d+$")
@@ -58,7 +59,8 @@ class Sample:
     entries: tuple[Entry, ...] = ()
     error: str = ""
     memory: tuple[int, int] | None = None  # Used and total.
-    utilization: int | None = None
+    utilization: int | None = None  # The percentage of time in which a kernel ran,
+    traffic: int | None = None  # and in which memory was read or written.
 
     @property
     def fault(self) -> str:
@@ -82,6 +84,11 @@ def resolve(device_id: str, gpus: Iterable[Gpu]) -> tuple[str, ...]:
             uuid = gpu.device(int(old_mig["gi"]), int(old_mig["ci"]))
             return (uuid,) if uuid else ()
     return ()
+
+
+def is_share(device_id: str) -> bool:
+    """Whether the ID is one of several that stand for the same card."""
+    return bool(REPLICA.search(device_id)) or "/vgpu" in device_id
 
 
 def in_bus_order(devices: Iterable[str], gpus: Iterable[Gpu]) -> tuple[str, ...]:

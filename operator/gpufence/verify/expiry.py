@@ -6,6 +6,7 @@ from gpufence.api.gpunode import EXPIRY_SECONDS, GPUNodeStatus, PodVerdict
 from gpufence.api.terms import Doubt, Json, Verdict
 
 EXPIRY = timedelta(seconds=EXPIRY_SECONDS)
+SILENT = "the agent has stopped reporting, or the node's clock is behind"
 
 
 def expire_verdict(verdict: PodVerdict, now: datetime) -> PodVerdict:
@@ -41,4 +42,4 @@ def expire(status: GPUNodeStatus, why: str, now: datetime) -> GPUNodeStatus:
 def as_of(status: GPUNodeStatus, now: datetime) -> GPUNodeStatus:
     """For readers of a GPUNode, who cannot count on the operator to have withdrawn old verdicts."""
     silent = now - status.heartbeat >= EXPIRY and status.state != Doubt.AGENT_UNAVAILABLE
-    return expire(status, "the agent has stopped reporting, or the node's clock is behind", now) if silent else status
+    return expire(status, SILENT, now) if silent else status

@@ -26,6 +26,9 @@ class Pod:
     containers: Mapping[str, str] = field(default_factory=dict)  # Container ID to name.
     training_job: bool = False
     asks_for_fraction: bool = False
+    running: frozenset[str] = frozenset()  # Container IDs.
+    started: bool = False  # It is past its init containers.
+    memory_limit: int | None = None  # A worker's, in bytes on each GPU.
 
 
 def device_limits(container: Json) -> dict[str, int]:
@@ -47,10 +50,17 @@ def is_privileged(container: Json) -> bool:
     return bool(container.get("securityContext", {}).get("privileged"))
 
 
-def container_names(status: Json) -> dict[str, str]:
+def container_names(status: Json, only_running: bool = False) -> dict[str, str]:
     kinds = ("initContainerStatuses", "containerStatuses", "ephemeralContainerStatuses")
     statuses = (each for kind in kinds for each in status.get(kind, []))
+    statuses = (each for each in statuses if not only_running or "running" in each.get("state", {}))
     return {each["containerID"].rpartition("/")[2]: each["name"] for each in statuses if each.get("containerID")}
+
+
+def memory_limit(init_containers: list[Json]) -> int | None:
+    env = (variable for each in init_containers if each["name"] == names.SIDECAR for variable in each.get("env", []))
+    text = next((each.get("value", "") for each in env if each["name"] == names.MEMORY_LIMIT), "")
+    return int(text) if text.isdecimal() and len(text) < 21 else None
 
 
 def cgroup_uid(raw: Json) -> str:
@@ -82,4 +92,7 @@ def read_pod(raw: Json) -> Pod:
         containers=container_names(status),
         training_job=any(each["name"] == names.SIDECAR for each in init),
         asks_for_fraction=any(key in metadata.get("annotations", {}) for key in FRACTION_ANNOTATIONS),
+        running=frozenset(container_names(status, only_running=True)),
+        started=any(each.get("containerID") for each in status.get("containerStatuses", [])),
+        memory_limit=memory_limit(init),
     )

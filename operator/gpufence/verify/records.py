@@ -1,5 +1,7 @@
 """Write a leak up as a GPULeak, and merge two accounts of one pod's leak."""
 
+from collections import Counter
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Literal
 
@@ -13,6 +15,8 @@ from gpufence.verify.causes import likely_cause
 from gpufence.verify.conditions import CONDITIONS, NOT_DELIVERED
 from gpufence.verify.pods import container_names
 from gpufence.verify.text import printable
+
+RECORDS_PER_NAMESPACE = 2000
 
 
 class Report(Model):
@@ -74,6 +78,17 @@ def write_up(
         first_seen=seen,
         last_seen=seen,
     )
+
+
+def expired(last_seen: Mapping[tuple[str, str], datetime], cutoff: datetime) -> list[tuple[str, str]]:
+    """The records, by namespace and name, that are too old or beyond their namespace's share."""
+    kept: Counter[str] = Counter()
+    old = []
+    for key in sorted(last_seen, key=last_seen.__getitem__, reverse=True):
+        kept[key[0]] += 1
+        if last_seen[key] < cutoff or kept[key[0]] > RECORDS_PER_NAMESPACE:
+            old.append(key)
+    return old
 
 
 def weight(leak: GPULeakSpec) -> tuple[int, bool, bool]:

@@ -45,6 +45,7 @@ class Driver:
             self.table = table.Table.from_buffer(mmap.mmap(file.fileno(), 0))
         self.table.writes = 0
         self.contexts = [[] for _ in hardware.GPUS]
+        self.events = [(0, 0) for _ in hardware.GPUS]
         self.configure({})
 
     def configure(self, changes):
@@ -53,6 +54,8 @@ class Driver:
         (RUN / "settings.new").replace(RUN / "settings.json")
         self.table.driver = self.config["driver"].encode()
         self.table.revoked_before_ns = self.config["revoked_before_ns"]
+        for index, xid in self.config["xids"].items():
+            self.events[int(index)] = (self.events[int(index)][0] + 1, xid)
         for gpu in hardware.GPUS:
             self.publish(gpu["index"])
 
@@ -60,6 +63,8 @@ class Driver:
         card, faults = hardware.GPUS[index], self.config["faults"].get(str(index), {})
         gpu = table.Gpu(card["uuid"].encode(), card["pci"].encode(), card["minor"], card["speed_rank"])
         gpu.error, gpu.delay_ms, gpu.crash = (faults.get(name, 0) for name in ("error", "delay_ms", "crash"))
+        gpu.events, gpu.xid = self.events[index]
+        gpu.utilization, gpu.traffic = self.config["load"].get(str(index), (0, 0)) if self.contexts[index] else (0, 0)
         gpu.stalled_until_ns = self.table.gpu[index].stalled_until_ns
         for each in hardware.instances(card, self.config):
             gpu.instance[gpu.instances] = table.Instance(each["uuid"].encode(), each["gi"], each["ci"], each["cap"])

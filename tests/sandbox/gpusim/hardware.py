@@ -34,6 +34,8 @@ DEFAULTS = {
     "mig_resource": MIG_RESOURCE,
     "driver": "580.178.04",
     "faults": {},  # card index -> {"error": NVML code, "delay_ms": n, "crash": 1, "phantom_pid": n}
+    "load": {},  # card index -> [utilisation, memory traffic] in percent, for as long as it has a context
+    "xids": {},  # card index -> an Xid that is raised once, or 0 for a double-bit ECC error
     "revoked_before_ns": 0,  # containers older than this get "Unknown Error", as after a systemd reload
 }
 

@@ -24,6 +24,7 @@ class Gpu(Structure):
         ("uuid", c_char * 48),
         ("pci", c_char * 32),
         *words("minor", "speed_rank", "error", "delay_ms", "crash", "instances", "contexts"),
+        *words("utilization", "traffic", "events", "xid"),
         ("stalled_until_ns", c_uint64),
         ("instance", Instance * 2),
         ("context", Context * CONTEXTS),

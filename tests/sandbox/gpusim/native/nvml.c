@@ -5,7 +5,7 @@
 #include "table.h"
 
 enum { OK = 0, UNINITIALIZED = 1, INVALID_ARGUMENT = 2, NO_PERMISSION = 4, NOT_FOUND = 6, INSUFFICIENT_SIZE = 7,
-       DRIVER_NOT_LOADED = 9, UNKNOWN = 999 };
+       DRIVER_NOT_LOADED = 9, TIMEOUT = 10, UNKNOWN = 999 };
 enum { MIG_MONITOR_CAP = 2 };
 
 struct device { int gpu, instance; };
@@ -108,8 +108,50 @@ int nvmlDeviceGetMemoryInfo(struct device *device, uint64_t out[3]) {
 
 int nvmlDeviceGetUtilizationRates(struct device *device, unsigned out[2]) {
     QUERY(device);
-    out[0] = out[1] = 0; /* The simulation runs no kernels. */
+    out[0] = gpu.utilization, out[1] = gpu.traffic;
     return OK;
+}
+
+int nvmlDeviceGetTotalEccErrors(struct device *device, int uncorrected, int counter, uint64_t *out) {
+    (void)counter;
+    QUERY(device);
+    *out = uncorrected && gpu.events && !gpu.xid;
+    return OK;
+}
+
+enum { DOUBLE_BIT_ECC = 2, XID = 8 };
+struct event_set { uint64_t wanted[GPUS]; uint32_t seen[GPUS]; };
+struct event { struct device *device; uint64_t type, data; uint32_t gi, ci; };
+
+int nvmlEventSetCreate(struct event_set **out) {
+    *out = calloc(1, sizeof **out);
+    return sessions ? OK : UNINITIALIZED;
+}
+
+int nvmlDeviceGetSupportedEventTypes(struct device *device, uint64_t *out) {
+    QUERY(device);
+    *out = DOUBLE_BIT_ECC | XID;
+    return OK;
+}
+
+int nvmlDeviceRegisterEvents(struct device *device, uint64_t types, struct event_set *set) {
+    QUERY(device);
+    set->wanted[device->gpu] = types, set->seen[device->gpu] = gpu.events;
+    return OK;
+}
+
+int nvmlEventSetWait_v2(struct event_set *set, struct event *out, unsigned timeout_ms) {
+    for (unsigned waited = 0;; waited += 250) {
+        for (int index = 0; index < GPUS; index++) {
+            const volatile struct gpu *gpu = &table->gpu[index];
+            if (set->seen[index] == gpu->events) continue;
+            set->seen[index] = gpu->events;
+            *out = (struct event){handles[index], gpu->xid ? XID : DOUBLE_BIT_ECC, gpu->xid, NO_INSTANCE, NO_INSTANCE};
+            if (set->wanted[index] & out->type) return OK;
+        }
+        if (waited >= timeout_ms) return TIMEOUT;
+        usleep(250000);
+    }
 }
 
 int nvmlDeviceGetMigMode(struct device *device, unsigned *current, unsigned *pending) {

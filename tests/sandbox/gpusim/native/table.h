@@ -19,6 +19,7 @@ struct context { uint32_t lists, gi, ci, depth; uint64_t memory, ns[DEPTH]; uint
 struct gpu {
     char uuid[48], pci[32];
     uint32_t minor, speed_rank, error, delay_ms, crash, instances, contexts;
+    uint32_t utilization, traffic, events, xid; /* `events` counts them; an Xid of 0 is a double-bit ECC error. */
     uint64_t stalled_until_ns;
     struct instance instance[INSTANCES];
     struct context context[CONTEXTS];

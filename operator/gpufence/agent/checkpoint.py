@@ -1,0 +1,59 @@
+"""Let an agent that restarts while the API server is down go on from what it knew."""
+
+import logging
+
+from gpufence.agent.roster import Roster
+from gpufence.cluster import kinds
+from gpufence.host.clock import now
+from gpufence.host.state import StateFolder
+
+log = logging.getLogger(__name__)
+
+SHORTEST_INTERVAL, LONGEST_INTERVAL = 5.0, 60.0
+LIFE = 600.0  # Longer than the kubelet's longest back-off.
+
+
+class Checkpoint:
+    def __init__(self, roster: Roster, state: StateFolder) -> None:
+        self._roster, self._state = roster, state
+        self._saved_at, self._changed = 0.0, True
+        self._modes: dict[str, str] = {}  # As saved, by pod.
+
+    def note_change(self) -> None:
+        """A change of mode is saved at once: a restart must not bring back a Kill that an admin has turned off."""
+        roster, self._changed = self._roster, True
+        if any(roster.knows(uid) and self._mode(uid) != mode for uid, mode in self._modes.items()):
+            self._save()
+
+    def tick(self) -> None:
+        if now() - self._saved_at > (SHORTEST_INTERVAL if self._changed else LONGEST_INTERVAL):
+            self._save()
+
+    def _mode(self, uid: str) -> str:
+        return f"{self._roster.mode(uid)} {self._roster.paused()}"
+
+    def _save(self) -> None:
+        roster, pods = self._roster, self._roster.ledger.pods
+        in_use = {pod.namespace for pod in pods.values()}
+        objects = {
+            watch.kind.plural: [
+                [*key, body]
+                for key, body in watch.objects.items()
+                if watch.kind != kinds.NAMESPACES or key[1] in in_use
+            ]
+            for watch in roster.watches
+        }
+        self._saved_at, self._changed, self._modes = now(), False, {uid: self._mode(uid) for uid in pods}
+        self._state.save("roster", {"at": self._saved_at, "objects": objects, "bound": roster.ledger.bindings()})
+
+    def restore(self) -> bool:
+        for saved in self._state.load("roster"):
+            if 0 <= now() - saved["at"] < LIFE:
+                log.warning("the API server does not answer; going on with the pods and the policy last seen")
+                for watch in self._roster.watches:
+                    objects = saved["objects"][watch.kind.plural]
+                    watch.assume({(namespace, name): body for namespace, name, body in objects})
+                ledger = self._roster.ledger
+                ledger.expected = {uid: tuple(each) for uid, each in saved["bound"].items() if uid in ledger.pods}
+                return True
+        return False
