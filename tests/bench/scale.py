@@ -71,7 +71,17 @@ def start_up(nodes):
         assert all(job["status"]["phase"] in ("Queued", "Starting") for job in kube.list("trainingjobs"))
         writes = plane.writes()
         time.sleep(IDLE_SECONDS)
-        return cpu, memory, plane.writes() - writes, cpu_to_list(plane.kube)
+        return cpu, memory, plane.writes() - writes, cpu_to_list(plane.kube), failover(plane)
+
+
+def failover(plane):
+    leader = plane.operator
+    plane.start_operator("standby")
+    time.sleep(3)
+    stop(leader)
+    began = time.monotonic()
+    wait_for(lambda: "gpufence_operator_leader 1" in plane.operator_metrics(), "the standby to lead")
+    return time.monotonic() - began
 
 
 def latency(kube, plural, awaited, bodies):
@@ -129,7 +139,8 @@ def creation():
 
 
 def sizes():
-    (cpu, memory, writes, listing), (small_cpu, small_memory, _, small_listing) = start_up(1000), start_up(100)
+    cpu, memory, writes, listing, takeover = start_up(1000)
+    small_cpu, small_memory, _, small_listing, small_takeover = start_up(100)
     linear = cpu <= 10 * small_cpu and memory <= 10 * small_memory
     return [
         Figure(
@@ -148,6 +159,13 @@ def sizes():
             linear,
         ),
         Figure(f"API writes in {IDLE_SECONDS} s with nothing changing", f"{writes:.0f}", "", "0", writes == 0),
+        Figure(
+            "Leader killed → standby at work",
+            f"{takeover:.1f} s",
+            f"{small_takeover:.1f} s at a tenth",
+            "≤ 20 s",
+            takeover <= 20,
+        ),
     ]
 
 

@@ -119,9 +119,7 @@ def test_stalls_waste_and_a_wrong_interface_are_told_from_slow_work(cluster, ins
     simulate(load=dict.fromkeys(EVERY_CARD, (60, 20)))
     for body in jobs.values():
         cluster.create("trainingjobs", body)
-    assert (
-        "eth1 matches no interface of worker 0, which has lo," in condition(cluster, "hung", "NCCLInterface")["message"]
-    )
+    assert "which has lo, eth0" in condition(cluster, "hung", "NCCLInterface")["message"]
     loads = {card_of(cluster, "hung", n)["index"]: each for n, each in enumerate([(100, 0), (0, 0), (100, 0)])}
     simulate(load=loads | {card_of(cluster, "quiet")["index"]: (60, 20)})
 

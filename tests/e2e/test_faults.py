@@ -1,10 +1,12 @@
 """When gpufence cannot see, it says so, and keeps watching what it can."""
 
+import signal
 import time
 
 import pytest
 
 from gpusim.hardware import GPUS
+from kit import outage
 from kit.manifests import PRIVILEGED, container, env, pod, training_job
 from kit.scripts import LEAK_ON_CUE, OWNER, STRAY
 from sandbox.shell import wait_for
@@ -20,17 +22,6 @@ def names():
         except OSError:
             pass
 print(json.dumps([each for each in set(names()) if 'gpufence' in each]))
-"""
-SIGNAL_AGENT = """
-import glob, os, sys
-def is_agent(path):
-    try:
-        return 'gpufence\\0agent\\0' in open(path).read()
-    except OSError:
-        return False
-(path,) = filter(is_agent, glob.glob('/proc/[0-9]*/cmdline'))
-os.kill(int(path.split('/')[2]), int(sys.argv[1]))
-print(0)
 """
 
 
@@ -113,10 +104,16 @@ def test_an_agent_without_the_host_pid_namespace_calls_nothing_clean(strict):
 def test_verdicts_expire_when_the_agent_goes_silent(cluster):
     cluster.create("trainingjobs", training_job("job", container(OWNER)))
     cluster.until("job", phase="Running", verdict="Clean")
-    cluster.on_node(SIGNAL_AGENT, "19")
+    assert cluster.signal(signal.SIGSTOP, "bin/gpufence agent")
     try:
         assert cluster.until("job", verdict="Unverified")["workers"][0]["verdictReason"] == "AgentUnavailable"
         cluster.verdict_until(cluster.worker("job"), "Unverified", reason="AgentUnavailable")
     finally:
-        cluster.on_node(SIGNAL_AGENT, "18")
+        cluster.signal(signal.SIGCONT, "bin/gpufence agent")
     cluster.until("job", verdict="Clean")
+
+
+def test_leaks_are_killed_while_the_api_server_is_down_and_recorded_though_the_agent_restarted(strict):
+    if strict.sandbox.node.name != "local":
+        pytest.skip("only the local sandbox can hold its API server down")
+    assert len(outage.leak_during(strict, seconds=0)) == 2

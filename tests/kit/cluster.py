@@ -8,6 +8,19 @@ from sandbox.cluster import NAMESPACE
 from sandbox.shell import wait_for
 
 AGENT = "app.kubernetes.io/component=agent"
+SIGNAL = """
+import glob, json, os, sys
+number, command, variable, sent = int(sys.argv[1]), sys.argv[2], sys.argv[3], []
+for pid in sorted(int(path[6:]) for path in glob.glob('/proc/[0-9]*')):
+    try:
+        words = open(f'/proc/{pid}/cmdline').read().replace('\\0', ' ')
+        if pid != os.getpid() and command in words and variable in open(f'/proc/{pid}/environ').read():
+            os.kill(pid, number)
+            sent.append(pid)
+    except (OSError, ValueError):
+        pass
+print(json.dumps(sent))
+"""
 
 
 class Cluster(Kube):
@@ -118,6 +131,10 @@ class Cluster(Kube):
         """Run Python on the node, outside every pod, and return what it prints as JSON."""
         python = ("env", "PYTHONPATH=/var/lib/gpusim", "/var/lib/gpusim/python")
         return json.loads(self.sandbox.node.execute(*python, "-c", script, *arguments))
+
+    def signal(self, number, command, variable=""):
+        """Signal the node's processes that have this in their command line and env. Returns their PIDs."""
+        return self.on_node(SIGNAL, str(int(number)), command, variable)
 
     def clear(self):
         """End everything in the namespace and wait for its GPUs to be free."""

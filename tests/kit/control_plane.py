@@ -166,6 +166,10 @@ class ControlPlane:
         stop(self.operator)
         self.start_operator(**settings)
 
+    def operator_metrics(self):
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        return opener.open(f"http://127.0.0.1:{self.probes}/metrics").read().decode()
+
     def operator_log(self):
         return (self.folder / "gpufence.log").read_text()
 

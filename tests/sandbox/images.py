@@ -63,6 +63,13 @@ def build_pause(name):
         from_files(name, f"{scratch}/pause", "--entrypoint", '["/pause"]', "--user", "65535:65535")
 
 
+def save(name, archive, tag=None):
+    partial = Path(f"{archive}.partial")
+    partial.unlink(missing_ok=True)
+    run(*BUILDAH, "push", name, f"docker-archive:{partial}:{tag or name}")
+    partial.rename(archive)
+
+
 def cached(name, key, build):
     stem = name.split("/")[1].split(":")[0]
     archive = ARCHIVES / f"{stem}.{key}.tar"
@@ -71,9 +78,7 @@ def cached(name, key, build):
         for old in ARCHIVES.glob(f"{stem}.*"):
             old.unlink()
         build(name)
-        partial = Path(f"{archive}.partial")
-        run(*BUILDAH, "push", name, f"docker-archive:{partial}:{name}")
-        partial.rename(archive)
+        save(name, archive)
     return archive
 
 

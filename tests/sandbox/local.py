@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 from sandbox import cgroups, images, programs, runtimes
@@ -53,6 +54,19 @@ class LocalNode:
 
     def restart_kubelet(self):
         self.execute("sh", "-c", "kill $(cat /run/kubelet.pid)")
+
+    def crash(self, program):
+        """One of those that node.sh supervises. It comes back by itself."""
+        self.execute("sh", "-c", f"kill -9 $(cat /run/{program}.pid)", check=False)
+
+    @contextmanager
+    def without(self, program):
+        self.execute("touch", f"/run/{program}.hold")
+        try:
+            self.crash(program)
+            yield
+        finally:
+            self.execute("rm", f"/run/{program}.hold")
 
     def start(self):
         programs.debian(programs.COMPILER | programs.CONTAINER_TOOLS)

@@ -42,6 +42,7 @@ ip link set cni0 up
 ip route add default dev cni0
 
 # Runs a program, and again whenever it ends, as systemd would. Its PID is in /run/NAME.pid.
+# It stays down while /run/NAME.hold exists.
 supervise() {
   local name=$1
   shift
@@ -49,6 +50,7 @@ supervise() {
     "$@" >>"/var/log/$name.log" 2>&1 &
     echo $! >"/run/$name.pid"
     wait $! || sleep .5
+    while [[ -e /run/$name.hold ]]; do sleep .2; done
   done &
 }
 
@@ -96,9 +98,12 @@ authentication: {x509: {clientCAFile: "$PKI/ca.crt"}}
 cgroupDriver: cgroupfs
 clusterDNS: [$IP]
 clusterDomain: cluster.local
+crashLoopBackOff: {maxContainerRestartPeriod: 5s}  # tests kill the same containers many times
 evictionHard: {nodefs.available: "0%", imagefs.available: "0%"}
 failSwapOn: false
-featureGates: {KubeletInUserNamespace: true}  # tolerates a refused oom_score_adj or rlimit
+featureGates:
+  KubeletCrashLoopBackOffMax: true
+  KubeletInUserNamespace: true  # tolerates a refused oom_score_adj or rlimit
 imageGCHighThresholdPercent: 100
 maxPods: 200
 nodeStatusUpdateFrequency: 1s

@@ -9,8 +9,9 @@ import rattler
 
 from sandbox.shell import CACHE, SandboxError, run, step
 
-KUBERNETES = "1.34.3"
-CLIENTS = (f"kubernetes-client={KUBERNETES}", "kubernetes-helm=4.2", "actionlint=1.7")
+KUBERNETES = os.environ.get("KUBERNETES") or "1.34.3"
+HELM = os.environ.get("HELM") or "4.2"
+CLIENTS = (f"kubernetes-client={KUBERNETES}", f"kubernetes-helm={HELM}", "actionlint=1.7")
 SERVERS = (f"kubernetes-server={KUBERNETES}", f"kubernetes-node={KUBERNETES}", "etcd=3.4", "coredns=1.8")
 KIND = ("kubernetes-kind=0.31",)
 

@@ -17,7 +17,7 @@ OnChange = Callable[[Json | None, Json | None], None]
 SILENCE_LIMIT = 3 * WATCH_SECONDS
 FIRST_PAUSE, LONGEST_PAUSE = 0.2, 5.0
 ABSENT_KIND_PAUSE = 300
-ODD_OBJECT = (ValueError, KeyError, TypeError, ArithmeticError)
+ODD_OBJECT = (ValueError, KeyError, TypeError, AttributeError, ArithmeticError)
 
 
 def key_of(body: Json) -> Key:

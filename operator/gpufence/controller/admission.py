@@ -5,10 +5,11 @@ import time
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-from gpufence.cluster.watch import Key
+from gpufence.cluster.watch import ODD_OBJECT, Key
 from gpufence.controller.store import Store
 from gpufence.jobs.allocation import Promise, Request, Waiting, allocate, unbound_part
 from gpufence.jobs.capacity import Cluster, Plan
+from gpufence.jobs.lifecycle import INVALID_SPEC
 
 REST = 3  # After a pass, this many times its length goes to other work.
 
@@ -17,6 +18,15 @@ class Grant(NamedTuple):
     request: Request
     attempt: tuple[str, int]  # The TrainingJob's UID and the attempt's number.
     plan: Plan
+
+
+def flaw_of(request: Request, cluster: Cluster) -> Waiting | None:
+    """One job that the queue cannot read must not stop it for all."""
+    try:
+        allocate([request], [], cluster)
+    except ODD_OBJECT as error:
+        return Waiting(INVALID_SPEC, f"the queue cannot read status.demand ({error!r}); apply the job anew")
+    return None
 
 
 class Admission:
@@ -67,7 +77,13 @@ class Admission:
         store = self._store
         cluster = Cluster(store.machines, store.used, store.held, self._reporting, store.quotas())
         promises = [self._promise(each) for each in self._granted.values()]
-        for key, answer in allocate([each.request for each in self._queue.values()], promises, cluster).items():
+        requests = [each.request for each in self._queue.values()]
+        try:
+            answers = allocate(requests, promises, cluster)
+        except ODD_OBJECT:
+            answers = {each.key: flaw for each in requests if (flaw := flaw_of(each, cluster))}
+            answers |= allocate([each for each in requests if each.key not in answers], promises, cluster)
+        for key, answer in answers.items():
             known = self._waiting.get(key)
             if isinstance(answer, Waiting):
                 self._waiting[key] = answer

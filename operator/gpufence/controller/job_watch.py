@@ -28,6 +28,7 @@ class JobWatch:
         self._heard = time.monotonic()
         self._api, self._store, self._wake = api, store, wake
         self._started = asyncio.Event()
+        self._watching = asyncio.Event()
         self._last_event = 0.0
 
     async def _on_event(self, event: kopf.RawEvent, **_: Any) -> None:
@@ -60,6 +61,7 @@ class JobWatch:
         self.error = None if response.ok else ApiError(response.status, f"answered {response.status}")
         if response.ok and "watch" in request.url.query:
             self._heard = time.monotonic()
+            self._watching.set()
         elif response.ok:
             self.relisted.set()
         return response
@@ -78,8 +80,8 @@ class JobWatch:
                 return len(page["items"]) + int(page["metadata"].get("remainingItemCount", 0))
 
     async def synced(self) -> None:
-        """kopf does not say when its first list is done, so the jobs are counted."""
-        await self._started.wait()
+        """kopf does not say when it has handed over all of its first list, so the jobs are counted."""
+        await self._watching.wait()
         expected = await self._count()
         while len(self._store.jobs) < expected:
             await asyncio.sleep(0.05)

@@ -1,0 +1,1 @@
+"""Jobs and leakers keep coming while every part fails in turn."""
