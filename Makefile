@@ -1,10 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 RUN := PYTHONPATH=tests:tests/sandbox $(BIN)/python
+FUZZ_EXAMPLES ?= 2000
 # CLUSTER is "local" or "kind". Left unset, it is kind where a Docker engine answers.
 export CLUSTER
 
-.PHONY: help demo test test-gpu test-frameworks lint format crds lock sandbox sandbox-down bench soak
+.PHONY: help demo test test-gpu test-frameworks fuzz lint format crds lock sandbox sandbox-down bench soak
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -21,6 +22,10 @@ test-gpu: .venv/ready ## Run tests/gpu alone: on this machine's GPUs, or else on
 
 test-frameworks: .venv/ready ## Run the examples in the sandbox with real PyTorch, TensorFlow, JAX and Open MPI
 	$(BIN)/pytest tests/frameworks $(PYTEST_ARGS)
+
+fuzz: .venv/ready ## Run the parsers' property tests for longer, on a new seed
+	FUZZ_EXAMPLES=$(FUZZ_EXAMPLES) $(BIN)/pytest tests/unit/test_parser_properties.py \
+		--hypothesis-show-statistics $(PYTEST_ARGS)
 
 lint: .venv/ready ## Run ruff, mypy, import-linter, helm lint and actionlint
 	$(BIN)/ruff check .

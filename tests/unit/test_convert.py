@@ -1,3 +1,5 @@
+import json
+
 import pytest
 import yaml
 from typer.testing import CliRunner
@@ -146,9 +148,52 @@ def test_a_job_keeps_its_resource_and_its_companions():
         (TF.replace("containers", "container"), "containers is missing"),
         (TF.replace("{name: tf}", "[]"), "metadata must be a mapping"),
         (JOB.replace("parallelism: 4", "completions: 4"), "spec.completions"),
+        (MPI.replace("[mpirun]", "mpirun"), "Launcher: command must be a list"),
+        (PYTORCH.replace("OnFailure", "Sometimes"), "Master.restartPolicy is 'Sometimes'; use Never"),
+        (PYTORCH.replace("Master", "worker"), "repeats a role"),
+        (PYTORCH.replace("Finished: 0", "Finished: 1h"), "spec.runPolicy.ttlSecondsAfterFinished is '1h'"),
+        (TF.replace("name: tf", f"name: {'x' * 64}"), "shorten it to 63"),
+        ('{"kind": "Job", "kind": "Job"}', "repeats the key kind"),
     ],
 )
 def test_what_cannot_be_converted_is_named(text, words):
     result = run(text)
     assert (result.exit_code, result.stdout) == (1, "")
     assert words in result.stderr
+
+
+def as_json(text, **options):
+    return json.dumps(yaml.safe_load(text), default=str, **options)
+
+
+@pytest.mark.parametrize(
+    ("clean", "typed"),
+    [
+        (PYTORCH, PYTORCH.replace("OnFailure", "onfailure")),
+        (PYTORCH, PYTORCH.replace("Finished: 0", 'Finished: "0"').replace("replicas: 3", "replicas: 3.0")),
+        (PYTORCH, PYTORCH + "  nprocPerNode: Auto\n"),
+        (PYTORCH, as_json(PYTORCH, indent="\t")),
+        (
+            MPI,
+            MPI.replace("replicas: 2", 'replicas: "2"').replace("Worker:\n", "WORKER:\n")
+            + "  mpiImplementation: openmpi\n",
+        ),
+        (TF.replace("replicas: 2", "replicas: 1"), TF.replace("replicas: 2", "replicas: ")),
+        (TF + "  runPolicy: {suspend: false}", TF + '  runPolicy: {suspend: "False"}'),
+        (TF.replace("image: i", "mode: 420"), TF.replace("image: i", "mode: 0o644")),
+        (f"{TF}---{MPI}", f"\ufeff{TF}---\n\ufeff# the second file{MPI}"),
+        (TF, json.dumps({"kind": "List", "items": [None, {"kind": "TFJobList", "items": [yaml.safe_load(TF)]}]})),
+    ],
+    ids=range(10),
+)
+def test_another_spelling_gives_the_same_job_and_notes(clean, typed):
+    assert (run(typed).exit_code, run(typed).output) == (0, run(clean).output)
+
+
+def test_emoji_that_json_escapes_stay_whole():
+    job, _ = converted(as_json(TF.replace("{name: tf}", "{name: tf, annotations: {note: 训练 🚀}}")))
+    assert job["metadata"]["annotations"] == {"note": "训练 🚀"}
+
+
+def test_a_file_in_a_legacy_encoding_is_told_how_to_be_saved():
+    assert "save it as UTF-8" in run(TF + "# café\n", "cp1252").stderr

@@ -1,5 +1,10 @@
 """`gpufence convert`: read and write the YAML around jobs/convert.py."""
 
+import codecs
+import itertools
+import json
+import re
+from collections.abc import Iterator
 from typing import Any
 
 import yaml
@@ -7,6 +12,10 @@ import yaml
 from gpufence.jobs.convert import KINDS, ConversionError, convert
 
 __all__ = ["ConversionError", "convert_file"]
+
+DEEPEST = 100
+MOST_VALUES = 1_000_000
+LONGEST_NUMBER = 100
 
 
 class Loader(yaml.SafeLoader):
@@ -21,14 +30,26 @@ class Loader(yaml.SafeLoader):
         return node
 
 
-def text_if_sexagesimal(loader: Loader, node: yaml.ScalarNode) -> Any:
-    return node.value if ":" in node.value else yaml.SafeLoader.yaml_constructors[node.tag](loader, node)
+def construct_text(loader: Loader, node: yaml.ScalarNode) -> Any:
+    return loader.construct_scalar(node)
+
+
+def construct_typed(loader: Loader, node: yaml.ScalarNode) -> Any:
+    text = loader.construct_scalar(node)
+    if ":" in text or len(text) > LONGEST_NUMBER:
+        return text
+    try:
+        return yaml.SafeLoader.yaml_constructors[node.tag](loader, node)
+    except (ValueError, LookupError):
+        kind = node.tag.rpartition(":")[2]
+        raise ConversionError(f"line {node.start_mark.line + 1}: {text!r} is no {kind}; quote it") from None
 
 
 for tag in ("timestamp", "value"):
-    Loader.add_constructor(f"tag:yaml.org,2002:{tag}", lambda _loader, node: node.value)
-for tag in ("int", "float"):
-    Loader.add_constructor(f"tag:yaml.org,2002:{tag}", text_if_sexagesimal)
+    Loader.add_constructor(f"tag:yaml.org,2002:{tag}", construct_text)
+for tag in ("int", "float", "bool"):
+    Loader.add_constructor(f"tag:yaml.org,2002:{tag}", construct_typed)
+Loader.add_implicit_resolver("tag:yaml.org,2002:int", re.compile(r"0o[0-7]+$"), ["0"])
 
 
 class Dumper(yaml.SafeDumper):
@@ -38,6 +59,8 @@ class Dumper(yaml.SafeDumper):
 
 def represent_text(dumper: Dumper, text: str) -> yaml.ScalarNode:
     """Scripts stay readable, and text that kubectl would take for a number or a boolean, such as 1e-4, is quoted."""
+    if not {"\x85", "\u2028", "\u2029"}.isdisjoint(text):  # YAML takes these for line ends unless they are escaped.
+        return dumper.represent_scalar("tag:yaml.org,2002:str", text, '"')
     misread = text.lower() in ("y", "n") or (text[:1] in tuple("+-.0123456789") and any(map(str.isdigit, text[:3])))
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, "|" if "\n" in text else '"' if misread else None)
 
@@ -45,19 +68,56 @@ def represent_text(dumper: Dumper, text: str) -> yaml.ScalarNode:
 Dumper.add_representer(str, represent_text)
 
 
-def documents(data: bytes) -> list[Any]:
+def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise ConversionError(f"an object repeats the key {key}; keep one")
+        found[key] = value
+    return found
+
+
+def parse(data: bytes) -> list[Any]:
+    """JSON is tried first, because PyYAML refuses its tabs and splits its escaped emoji."""
     try:
-        loaded = [each for each in yaml.load_all(data, Loader) if each is not None]
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise ConversionError(f"not valid YAML: {' '.join(str(error).split())}") from None
-    is_list = (isinstance(each, dict) and isinstance(each.get("items"), list) for each in loaded)
-    return [item for each, many in zip(loaded, is_list, strict=True) for item in (each["items"] if many else [each])]
+        return [json.loads(data, object_pairs_hook=without_repeats)]
+    except (ValueError, RecursionError):
+        pass
+    try:
+        # Files that were joined with cat keep their byte order marks.
+        return list(yaml.load_all(data.replace(b"\n" + codecs.BOM_UTF8, b"\n"), Loader))
+    except (yaml.YAMLError, ValueError, OverflowError, RecursionError) as error:
+        undecodable = isinstance(error, yaml.reader.ReaderError) and error.encoding != "unicode"
+        problem = "not UTF-8 text; save it as UTF-8" if undecodable else "not valid YAML"
+        raise ConversionError(f"{problem}: {' '.join(str(error).split())}") from None
+
+
+def check_shape(value: Any, counter: Iterator[int], depth: int = 0) -> None:
+    """Anchors are written out in the result, so they must come to an end, and to something that JSON can hold."""
+    if depth > DEEPEST:
+        raise ConversionError(f"nested over {DEEPEST} levels deep; check for an anchor that contains itself")
+    if next(counter) > MOST_VALUES:
+        raise ConversionError(f"over {MOST_VALUES:,} values with its anchors written out; split the file")
+    if isinstance(value, set | tuple) or (isinstance(value, dict) and any(isinstance(key, bytes) for key in value)):
+        raise ConversionError("Kubernetes takes no !!set, !!omap, !!pairs or !!binary key; remove the tag")
+    for each in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        check_shape(each, counter, depth + 1)
+
+
+def documents(loaded: list[Any]) -> Iterator[Any]:
+    for each in loaded:
+        if isinstance(each, dict) and isinstance(each.get("items"), list):
+            yield from documents(each["items"])
+        elif each is not None:
+            yield each
 
 
 def convert_file(data: bytes) -> tuple[str, list[str]]:
     """Other objects in the file, such as a ConfigMap that the job mounts, pass through."""
     results, notes, kinds, converted = [], [], [], 0
-    for document in documents(data):
+    loaded = parse(data)
+    check_shape(loaded, itertools.count())
+    for document in documents(loaded):
         kind = document.get("kind") if isinstance(document, dict) else None
         if kind in KINDS and (kind != "Job" or document.get("apiVersion", "batch/v1") == "batch/v1"):
             document, left = convert(document)

@@ -1,6 +1,7 @@
 """Turn another kind of job into a TrainingJob, noting whatever is left behind."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,6 +18,8 @@ RUN_POLICY = {
     "ttlSecondsAfterFinished": "ttlSecondsAfterFinished",
     "suspend": "suspend",
 }
+RESTART_POLICIES = ("Never", "OnFailure", "Always", "ExitCode")
+LONGEST_NAME = 63
 JOB_BACKOFF_LIMIT = 6
 RESTARTS_FOR_UNLIMITED = 3
 SERVER_LABELS = ("batch.kubernetes.io/", "controller-uid", "job-name", f"{names.GROUP}/")
@@ -40,9 +43,39 @@ def entries(value: Any, path: str) -> list[Json]:
 
 
 def whole_number(value: Any, path: str) -> int:
-    if isinstance(value, bool) or not str(value).isdecimal():
+    if not (match := re.fullmatch(r"([0-9]{1,18})(\.0+)?", str(value).strip())):
         raise ConversionError(f"{path} is {value!r}; use a whole number")
-    return int(value)
+    return int(match[1])
+
+
+def take_number(body: Json, key: str, path: str, default: int) -> int:
+    value = body.pop(key, None)
+    return default if value is None else whole_number(value, f"{path}.{key}")
+
+
+def one_of(value: Any, choices: tuple[str, ...], path: str) -> str:
+    """In any letter case."""
+    for choice in choices:
+        if str(value).lower() == choice.lower():
+            return choice
+    raise ConversionError(f"{path} is {value!r}; use {', '.join(choices[:-1])} or {choices[-1]}")
+
+
+def switch(value: Any, path: str) -> bool:
+    return one_of(value, ("true", "false"), path) == "true"
+
+
+def take_restarts(body: Json, path: str) -> bool:
+    return one_of(body.pop("restartPolicy", None) or "Never", RESTART_POLICIES, f"{path}.restartPolicy") != "Never"
+
+
+def take_command(container: Json, path: str) -> list[Any]:
+    words = []
+    for key in ("command", "args"):
+        if not isinstance(part := container.pop(key, None) or [], list):
+            raise ConversionError(f"{path}: {key} must be a list of words, such as [mpirun, python, train.py]")
+        words += part
+    return words
 
 
 def differences(ours: Any, theirs: Any, path: str) -> Iterator[str]:
@@ -87,17 +120,19 @@ class Conversion:
         pod = mapping(template.get("spec"), f"{path}.template.spec")
         if not entries(pod.get("containers"), f"{path}.template.spec.containers"):
             raise ConversionError(f"{path}.template.spec.containers is missing")
-        policies = (body.pop("restartPolicy", None), pod.pop("restartPolicy", None))
-        return Role(path, replicas, template, any(each in ("OnFailure", "Always", "ExitCode") for each in policies))
+        restarts = (take_restarts(body, path), take_restarts(pod, f"{path}.template.spec"))
+        return Role(path, replicas, template, any(restarts))
 
     def roles(self, allowed: tuple[str, ...]) -> dict[str, Role]:
         key, found = REPLICA_SPECS[self.kind], {}
         for name, value in mapping(self.source.pop(key, None), f"spec.{key}").items():
             path = f"spec.{key}.{name}"
             body = mapping(value, path)
-            if replicas := whole_number(body.pop("replicas", 1), f"{path}.replicas"):
+            if replicas := take_number(body, "replicas", path, 1):
                 if str(name).lower() not in allowed:
                     raise ConversionError(f"{path}: a TrainingJob has only workers; remove this role")
+                if name.lower() in found:
+                    raise ConversionError(f"{path} repeats a role in another letter case; keep one")
                 found[name.lower()] = self.role(body, path, replicas)
                 self.leave(body, path)
         if not found:
@@ -114,9 +149,10 @@ class Conversion:
 
     def pytorch(self) -> Role:
         role = self.equal_roles(("master",))
-        if (processes := self.source.pop("nprocPerNode", "auto")) not in ("auto", "gpu"):
+        if (processes := str(self.source.pop("nprocPerNode", None) or "auto").lower()) not in ("auto", "gpu"):
             trainer = self.trainer(role)
-            trainer["env"] = [*(trainer.get("env") or []), {"name": "PET_NPROC_PER_NODE", "value": str(processes)}]
+            env = entries(trainer.get("env"), f"{role.path}: env")
+            trainer["env"] = [*env, {"name": "PET_NPROC_PER_NODE", "value": processes}]
         return role
 
     def mpi(self) -> Role:
@@ -125,14 +161,12 @@ class Conversion:
             raise ConversionError("spec.mpiReplicaSpecs needs a Launcher and a Worker")
         launcher, worker = roles["launcher"], roles["worker"]
         front, trainer = launcher.containers[0], self.trainer(worker)
-        server = [*(trainer.pop("command", None) or []), *(trainer.pop("args", None) or [])]
-        if server:
+        if take_command(trainer, worker.path):
             self.notes.append(
                 f"the command of {worker.path} was not carried over: the workers run the image's sshd,"
                 " or spec.mpi.sshCommand"
             )
-        words = [*(front.pop("command", None) or []), *(front.pop("args", None) or [])]
-        if not words:
+        if not (words := take_command(front, launcher.path)):
             raise ConversionError(f"{launcher.path} has no command; put the image's entry point there")
         trainer["command"] = words
         own = entries(trainer.get("env"), f"{worker.path}: env")
@@ -144,16 +178,17 @@ class Conversion:
             self.notes.append(f"{path} was not carried over: the launcher's command runs in worker 0")
         if key_path := self.source.pop("sshAuthMountPath", None):
             self.spec["mpi"] = {"sshKeyPath": key_path}
-        if self.source.get("mpiImplementation") == "OpenMPI":
+        if str(self.source.get("mpiImplementation")).lower() == "openmpi":
             del self.source["mpiImplementation"]
-        if str(self.source.get("slotsPerWorker")) == str(next(iter(gpu_limits(trainer).values()), 1)):
+        gpus = next(iter(gpu_limits(trainer).values()), 1)
+        if "slotsPerWorker" in self.source and str(self.source["slotsPerWorker"]) == str(gpus):
             del self.source["slotsPerWorker"]
         return Role(worker.path, worker.replicas, worker.template, launcher.restarts)
 
     def job(self) -> Role:
         source = self.source
-        parallelism = whole_number(source.pop("parallelism", 1), "spec.parallelism")
-        completions = whole_number(source.pop("completions", parallelism), "spec.completions")
+        parallelism = take_number(source, "parallelism", "spec", 1)
+        completions = take_number(source, "completions", "spec", parallelism)
         if completions > parallelism or not completions:
             raise ConversionError("spec.completions must be from 1 to spec.parallelism: all workers run at once")
         for key in ("completionMode", "selector", "manualSelector"):
@@ -168,8 +203,9 @@ class Conversion:
     def run_policy(self, role: Role) -> None:
         policy = mapping(self.source.pop("runPolicy", None), "spec.runPolicy")
         for old, new in RUN_POLICY.items():
+            path = f"spec.runPolicy.{old}" if old in policy else f"spec.{old}"
             if (value := policy.pop(old, self.source.pop(old, None))) is not None:
-                self.spec[new] = value
+                self.spec[new] = switch(value, path) if old == "suspend" else whole_number(value, path)
         scheduling = mapping(policy.pop("schedulingPolicy", None), "spec.runPolicy.schedulingPolicy")
         if priority := scheduling.pop("priorityClass", None):
             role.template["spec"].setdefault("priorityClassName", priority)
@@ -242,5 +278,7 @@ def convert(document: Json) -> tuple[Json, list[str]]:
     metadata = portable(document.get("metadata"), "metadata", ("name", "generateName", "namespace"))
     if not metadata.keys() & {"name", "generateName"}:
         raise ConversionError("metadata.name is missing")
+    if len(str(metadata.get("name"))) > LONGEST_NAME:
+        raise ConversionError(f"metadata.name becomes a label value; shorten it to {LONGEST_NAME} characters")
     job = {"apiVersion": names.API_VERSION, "kind": "TrainingJob", "metadata": metadata}
     return job | {"spec": spec | work.spec | {"template": template}}, work.notes

@@ -13,7 +13,7 @@ from gpufence.api.terms import Json
 Amounts = dict[str, int]
 ONE = 1000
 LARGEST = 2**63 - 1  # Of what a status can hold.
-QUANTITY = re.compile(r"\+?(?P<number>(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,4})?)(?P<suffix>[KMGTPE]i|[numkMGTPE])?")
+QUANTITY = re.compile(r"\+?(?P<number>(\d+(\.\d*)?|\.\d+)([eE][+-]?\d{1,4})?)(?P<suffix>[KMGTPE]i|[numkMGTPE])?", re.A)
 SCALES = {f"{prefix}i": Decimal(1024) ** power for power, prefix in enumerate("KMGTPE", 1)} | {
     prefix.strip(): Decimal(1000) ** power for power, prefix in enumerate("num kMGTPE", -3)
 }
@@ -21,10 +21,11 @@ SCALES = {f"{prefix}i": Decimal(1024) ** power for power, prefix in enumerate("K
 
 @lru_cache(maxsize=4096)
 def thousandths(quantity: str) -> int:
-    """Raises ValueError."""
+    """Capped at LARGEST whole units. Raises ValueError."""
     if not (match := QUANTITY.fullmatch(quantity.strip())):
         raise ValueError(f"{quantity!r} is not a quantity such as 2, 500m or 16Gi")
-    return math.ceil(Decimal(match["number"]) * SCALES[match["suffix"] or ""] * ONE)
+    number = min(Decimal(match["number"]), Decimal(LARGEST) ** 2)  # More would overflow a Decimal.
+    return min(math.ceil(number * SCALES[match["suffix"] or ""] * ONE), LARGEST * ONE)
 
 
 def amounts(quantities: Mapping[str, object]) -> Amounts:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 NO_INSTANCE = 0xFFFFFFFF
+BY_MINOR = re.compile(r"nvidia(?P<minor>\d{1,9})(/vgpu\d+|/gi(?P<gi>\d{1,9})(/vgpu\d+)?)?", re.ASCII)
+OLD_MIG = re.compile(r"MIG-(?P<gpu>GPU-[^/]+)/(?P<gi>\d{1,9})/(?P<ci>\d{1,9})", re.ASCII)
+REPLICA = re.compile(r"::\d+\Z", re.ASCII)
 UNKNOWN_ERROR, LOST = "Unknown Error", "GPU is lost"
-BY_MINOR = re.compile(r"nvidia(?P<minor>\d+)(/vgpu\d+|/gi(?P<gi>\d+)(/vgpu\d+)?)?")
-OLD_MIG = re.compile(r"MIG-(?P<gpu>GPU-[^/]+)/(?P<gi>\d+)/(?P<ci>\d+)")
-REPLICA = re.compile(r"::\d+$")
 
 
 class Instance(NamedTuple):
@@ -98,4 +98,4 @@ def in_bus_order(devices: Iterable[str], gpus: Iterable[Gpu]) -> tuple[str, ...]
 
 def translates_pids(driver_version: str) -> bool:
     """Older drivers list the PIDs of the machine's first namespace to every caller."""
-    return [int(part) for part in re.findall(r"\d+", driver_version)] >= [535, 113, 1]
+    return [int(part) for part in re.findall(r"\d{1,9}", driver_version)] >= [535, 113, 1]

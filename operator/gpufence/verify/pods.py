@@ -9,6 +9,7 @@ from gpufence.api import names
 from gpufence.api.terms import Json
 
 STATIC_UID = re.compile(r"[0-9a-f]{32}")
+COUNT = re.compile(r"[0-9]{1,19}")
 FRACTION_ANNOTATIONS = ("gpu-fraction", "gpu-memory")
 
 
@@ -34,7 +35,7 @@ class Pod:
 def device_limits(container: Json) -> dict[str, int]:
     limits = container.get("resources", {}).get("limits", {})
     # The API server writes 1000 as "1k"; only memory-like shares of a GPU get that large.
-    counts = {name: int(value) if value.isdigit() else -1 for name, value in limits.items() if "/" in name}
+    counts = {name: int(value) if COUNT.fullmatch(value) else -1 for name, value in limits.items() if "/" in name}
     return {name: count for name, count in counts.items() if count}
 
 

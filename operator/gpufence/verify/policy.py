@@ -38,7 +38,7 @@ def read_policy(text: str) -> Policy:
     """Parse the chart's `enforcement` values. Raises ValueError."""
     try:
         values = json.loads(text)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise ValueError(f"enforcement is not JSON: {error}") from None
     if not isinstance(values, dict):
         raise ValueError("enforcement must be a JSON object")
