@@ -28,6 +28,22 @@ enforcement:
     - nvidia-dra-driver-gpu
     - nvidia-gpu-operator
 
+policies:
+  # Allow, Warn or Deny pods that set NVIDIA_VISIBLE_DEVICES themselves, outside the exempt namespaces.
+  visibleDevices: Allow
+  # Limit each agent's writes to its own node, and on pods to its own annotations.
+  confineAgents: true
+
+# The rules and the dashboard are also plain files, in monitoring/.
+monitoring:
+  # These two need Prometheus Operator's CRDs.
+  podMonitors: false
+  prometheusRule: false
+  # A ConfigMap with the label grafana_dashboard.
+  grafanaDashboard: false
+  # Added to all three, for Prometheus's selectors: {release: kube-prometheus-stack}
+  labels: {}
+
 # A GPULeak is deleted this long after the leak was last seen.
 leakRetentionHours: 168
 # How long a job's GPUs may do nothing before it gets the condition Stalled or GPUUnused.

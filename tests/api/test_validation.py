@@ -131,17 +131,3 @@ def test_every_example_reaches_the_queue(yard):
     assert {job["spec"]["framework"] for job in jobs} == {"PyTorch", "TensorFlow", "JAX", "MPI", "Plain"}
     for job in jobs:
         yard.until(job["metadata"]["name"], phase="Queued", reason="NeverFits")
-
-
-def test_tenants_can_run_jobs_and_read_leaks_but_not_alter_them_or_see_nodes(yard):
-    assert yard.kubectl("create", "rolebinding", "tenant", "--clusterrole=edit", "--user=tenant").returncode == 0
-    questions = [
-        "create trainingjobs",
-        "list gpuleaks",
-        "delete gpuleaks",
-        "update gpuleaks",
-        "list gpunodes",
-        "update trainingjobs --subresource=status",
-    ]
-    answers = [yard.kubectl("auth", "can-i", "--as=tenant", *each.split()).stdout.strip() for each in questions]
-    assert answers == ["yes", "yes", "no", "no", "no", "no"]

@@ -15,6 +15,12 @@ app.kubernetes.io/version: {{ (first .).Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ (first .).Release.Service }}
 {{- end }}
 
+{{/* Takes a list of the root context, a component's name and default labels, which monitoring.labels overrides. */}}
+{{- define "gpufence.monitoringLabels" -}}
+{{- $own := include "gpufence.labels" (initial .) | fromYaml }}
+{{- merge dict ((first .).Values.monitoring.labels | default dict) (last .) $own | toJson }}
+{{- end }}
+
 {{/* Takes a list of the root context and a component's values. */}}
 {{- define "gpufence.placement" -}}
 {{- $fields := pick (last .) "nodeSelector" "tolerations" "affinity" "priorityClassName" "runtimeClassName" }}

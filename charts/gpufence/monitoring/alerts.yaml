@@ -1,0 +1,39 @@
+groups:
+  - name: gpufence
+    rules:
+      # From the stored records, because a counter would miss a namespace's first kill and one during a restart.
+      - alert: GPUFencePodKilled
+        expr: time() - max by (owner_namespace) (gpufence_last_leak_timestamp_seconds{action="Killed"}) < 900
+        labels:
+          severity: warning
+        annotations:
+          summary: A pod in {{ $labels.owner_namespace }} was killed for using a GPU it was not given.
+          description: Run kubectl get gpuleaks -n {{ $labels.owner_namespace }} for the cause and the fix.
+          runbook: docs/monitoring.md#gpufencepodkilled
+      - alert: GPUFenceAgentSilent
+        expr: max by (node) (gpufence_agent_up) == 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: No agent reports for {{ $labels.node }}.
+          description: Leaks on the node may go unseen, and privileged trainers cannot start there.
+          runbook: docs/monitoring.md#gpufenceagentsilent
+      - alert: GPUFencePodsUnverified
+        expr: sum by (node) (gpufence_pods{verdict="Unverified", reason!="Ignored"}) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Pods on {{ $labels.node }} have been unverified for 15 minutes.
+          description: Run kubectl get gpunode {{ $labels.node }} -o yaml for each pod's reason.
+          runbook: docs/monitoring.md#gpufencepodsunverified
+      - alert: GPUFenceOperatorDown
+        expr: absent(max(gpufence_operator_leader) == 1)
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: No gpufence operator leads.
+          description: Jobs are not admitted or restarted, and kills and silent agents raise no alert.
+          runbook: docs/monitoring.md#gpufenceoperatordown

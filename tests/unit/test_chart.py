@@ -1,0 +1,123 @@
+"""What the chart renders, and its alert rules."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+
+from kit import tools
+from kit.chart import CHART, render
+from sandbox.shell import REPO, SandboxError, run
+
+DATA = Path(__file__).parent / "data"
+RULES = yaml.safe_load((CHART / "monitoring/alerts.yaml").read_text())
+ALERTS = RULES["groups"][0]["rules"]
+MONITORING = {"podMonitors": True, "prometheusRule": True, "grafanaDashboard": True}
+EVERYTHING = {"monitoring": MONITORING, "policies": {"visibleDevices": "Deny"}}
+OPERATOR, AGENT = ("Deployment", "gpufence-operator"), ("DaemonSet", "gpufence-agent")
+EXAMPLES = sorted((REPO / "examples/values").iterdir())
+
+
+def pod_of(objects, workload):
+    return objects[workload]["spec"]["template"]
+
+
+def env_of(objects, workload):
+    return {each["name"]: each.get("value") for each in pod_of(objects, workload)["spec"]["containers"][0]["env"]}
+
+
+@pytest.fixture
+def reused(tmp_path):
+    """The chart as `helm upgrade --reuse-values` sees it: with the last release's values in place of its own."""
+    shutil.copytree(CHART, tmp_path, dirs_exist_ok=True)
+    shutil.copy(DATA / "released-values.yaml", tmp_path / "values.yaml")
+    return tmp_path
+
+
+@pytest.mark.parametrize("values", [{}, EVERYTHING], ids=["defaults", "everything"])
+def test_an_upgrade_that_reuses_the_released_values_gets_the_new_defaults(reused, values):
+    assert render(values, reused) == render(values)
+
+
+def test_helm_3_renders_what_helm_4_does(reused):
+    helm = ("kubernetes-helm=3",)
+    assert render(EVERYTHING, helm=helm) == render(EVERYTHING)
+    assert render(chart=reused, helm=helm) == render()
+
+
+def test_settings_reach_their_processes_and_zero_is_not_taken_for_absent():
+    objects = render({"warnAfterSeconds": 5_000_000, "logFormat": "text", "agent": {"toleratedMebibytes": 0}})
+    operator, agent = env_of(objects, OPERATOR), env_of(objects, AGENT)
+    assert json.loads(operator["GPUFENCE_SETTINGS"])["warnAfterSeconds"] == 5_000_000
+    assert operator["GPUFENCE_LOG_FORMAT"] == agent["GPUFENCE_LOG_FORMAT"] == "text"
+    assert agent["GPUFENCE_TOLERATED_MIB"] == "0"
+
+
+@pytest.mark.parametrize(("replicas", "budget"), [(0, False), (1, False), (2, True)])
+def test_only_an_operator_with_a_standby_has_a_disruption_budget(replicas, budget):
+    objects = render({"operator": {"replicas": replicas}})
+    assert objects[OPERATOR]["spec"]["replicas"] == replicas
+    assert (("PodDisruptionBudget", "gpufence-operator") in objects) == budget
+
+
+def test_the_agents_are_confined_unless_that_is_turned_off():
+    assert {name for _, name in render().keys() - render({"policies": {"confineAgents": False}}).keys()} == {
+        "gpufence-confine-agents"
+    }
+
+
+@pytest.mark.parametrize(
+    ("values", "field"),
+    [
+        ({"policies": {"visibleDevices": False}}, "visibleDevices"),
+        ({"policies": {"confineAgents": "no"}}, "confineAgents"),
+        ({"monitoring": {"podMonitor": True}}, "podMonitor"),
+        ({"warnAfterSeconds": 0}, "warnAfterSeconds"),
+        ({"logFormat": "yaml"}, "logFormat"),
+        ({"operator": {"replicas": -1}}, "replicas"),
+        ({"agent": {"toleratedMebibytes": "64Mi"}}, "toleratedMebibytes"),
+    ],
+)
+def test_a_bad_value_is_refused_by_name(values, field):
+    with pytest.raises(SandboxError, match=field):
+        render(values)
+
+
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.name)
+def test_each_example_keeps_the_agent_to_gpu_nodes(path):
+    agent = pod_of(render(yaml.safe_load(path.read_text())), AGENT)["spec"]
+    assert re.search("gpu.present|gke-accelerator", json.dumps([agent["nodeSelector"], agent.get("affinity")]))
+
+
+def test_monitoring_is_opt_in_and_carries_the_plain_files():
+    plain = render()
+    added = {
+        key: each
+        for key, each in render({"monitoring": MONITORING | {"labels": {"release": "kps"}}}).items()
+        if key not in plain
+    }
+    assert [each["metadata"]["labels"]["release"] for each in added.values()] == ["kps"] * 4
+    assert added["PrometheusRule", "gpufence"]["spec"] == RULES
+    dashboard = added["ConfigMap", "gpufence-grafana"]
+    assert dashboard["metadata"]["labels"]["grafana_dashboard"] == "1"
+    assert json.loads(dashboard["data"]["gpufence.json"]) == json.loads(
+        (CHART / "monitoring/gpufence.json").read_text()
+    )
+
+
+def test_every_alert_fires_when_it_should_and_only_then():
+    tools.require(tools.PROMETHEUS)
+    run("promtool", "test", "rules", DATA / "alert-cases.yaml")
+    cases = yaml.safe_load((DATA / "alert-cases.yaml").read_text())["tests"]
+    tested = {(each["alertname"], "exp_alerts" in each) for case in cases for each in case["alert_rule_test"]}
+    assert tested == {(rule["alert"], fires) for rule in ALERTS for fires in (True, False)}
+
+
+def test_every_alert_has_its_entry_in_the_runbook():
+    entries = re.findall(r"^### (\w+)$", (REPO / "docs/monitoring.md").read_text(), re.MULTILINE)
+    assert {rule["alert"]: rule["annotations"]["runbook"] for rule in ALERTS} == {
+        name: f"docs/monitoring.md#{name.lower()}" for name in entries
+    }
