@@ -41,9 +41,10 @@ def test_every_panel_has_data_a_kill_alerts_and_the_metrics_are_sound_and_docume
 
         chosen = {"node": cluster.node_name, "namespace": cluster.namespace, "__rate_interval": "1m"}
         alert = f'ALERTS{{alertname="GPUFencePodKilled", alertstate="firing", owner_namespace="{cluster.namespace}"}}'
-        assert without_data(server, [*panel_queries(**chosen), ("the kill alert", alert)]) == []
-        stats = {title: server.values(query) for title, query in panel_queries(**chosen)}
-        assert [stats[title] for title in ("Assigned GPUs", "Queued jobs", "Silent agents")] == [[1], [1], [0]]
+        queries = list(panel_queries(**chosen))
+        figures = {"Assigned GPUs": 1, "Queued jobs": 1, "Silent agents": 0}
+        exact = [(title, f"({dict(queries)[title]}) == {figure}") for title, figure in figures.items()]
+        assert without_data(server, [*queries, *exact, ("the kill alert", alert)]) == []
         assert server.query('ALERTS{alertname=~"GPUFence(AgentSilent|OperatorDown)"}') == []
 
         # A rule or a menu that names a metric nobody serves would be silent for ever.
