@@ -1,10 +1,13 @@
 """Find the API server and the credentials for it."""
 
+import base64
 import os
 import ssl
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import NamedTuple
+
+from gpufence.api.terms import Json
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
@@ -18,6 +21,8 @@ class Login(NamedTuple):
     tls: ssl.SSLContext
     authorization: Callable[[], Awaitable[str | None]]  # Asked before every request, since tokens rotate.
     namespace: str = "default"  # The context's.
+    server_name: str | None = None  # The name in the server's certificate, where it differs from the address.
+    proxy: str | None = None
 
 
 class Target(NamedTuple):
@@ -44,24 +49,65 @@ def from_service_account() -> Login:
     return Login(f"https://{f'[{host}]' if ':' in host else host}:{port}", tls, authorization)
 
 
-async def from_kubeconfig(target: Target) -> Login:
+def unsupported(cluster: Json, user: Json) -> str:
+    if not cluster["server"].startswith(("https://", "http://")):
+        return "the cluster's server must start with https://"
+    if not cluster.get("proxy-url", "http://").startswith(("https://", "http://")):
+        return "the cluster's proxy-url must be an HTTP proxy; SOCKS is not supported"
+    if "as" in user:
+        return "the user impersonates another with `as`, which is not supported; choose another --context"
+    return ""
+
+
+async def from_context(cluster: Json, user: Json, namespace: str) -> Login:
     # Imported here because the client costs 30 MiB, which an agent in a pod can do without.
     from kubernetes.aio import client, config
 
+    from gpufence.cluster.exec_plugin import ExecPlugin
+    from gpufence.cluster.kubeconfig import KubeconfigError
+
+    user = dict(user)
+    plugin = ExecPlugin(user.pop("exec"), cluster) if "exec" in user else None
+    if plugin and (given := await plugin.credential()).get("clientCertificateData"):
+        for key, field in (("client-certificate-data", "clientCertificateData"), ("client-key-data", "clientKeyData")):
+            user[key] = base64.b64encode(given[field].encode()).decode()
+    alone = {
+        "clusters": [{"name": "only", "cluster": cluster}],
+        "users": [{"name": "only", "user": user}],
+        "contexts": [{"name": "only", "context": {"cluster": "only", "user": "only"}}],
+    }
     settings = client.Configuration()
-    try:
-        await config.load_kube_config(*target, client_configuration=settings, persist_config=False)
-        contexts, current = config.list_kube_config_contexts(target.kubeconfig)
-    except config.ConfigException as error:
-        raise NoClusterError(f"no usable kubeconfig: {error}") from None
+    settings.disable_strict_ssl_verification = True  # As above.
+    await config.load_kube_config_from_dict(alone, "only", settings)
 
     async def authorization() -> str | None:
-        value: str | None = (await settings.auth_settings()).get("BearerToken", {}).get("value")
-        return value
+        if plugin is None:
+            return settings.api_key.get("BearerToken", "").strip() or None
+        try:
+            token = (await plugin.credential()).get("token")
+        except KubeconfigError as error:
+            raise NoClusterError(f"no usable kubeconfig: {error}") from None
+        return f"Bearer {token}" if token else None
 
-    context = next((each for each in contexts if each["name"] == target.context), current)["context"]
     tls = client.rest.RESTClientObject(settings).ssl_context
-    return Login(settings.host.rstrip("/"), tls, authorization, context.get("namespace") or "default")
+    server = cluster["server"].rstrip("/")
+    return Login(server, tls, authorization, namespace, cluster.get("tls-server-name"), cluster.get("proxy-url"))
+
+
+async def from_kubeconfig(target: Target) -> Login:
+    from gpufence.cluster import kubeconfig
+
+    try:
+        choice = kubeconfig.choose(kubeconfig.read(target.kubeconfig), target.context)
+        if not (problem := unsupported(choice.cluster, choice.user)):
+            return await from_context(*choice)
+    except ssl.SSLError as error:
+        problem = f"its certificate-authority, client-certificate or client-key is not valid PEM: {error}"
+    except KeyError as error:
+        problem = f"its context's user or cluster lacks the field {error}"
+    except Exception as error:  # The library lets through whatever a bad value or an identity provider raises.
+        problem = str(error).strip()
+    raise NoClusterError(f"no usable kubeconfig: {problem}")
 
 
 async def login(target: Target = USUAL) -> Login:

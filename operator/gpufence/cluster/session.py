@@ -1,0 +1,19 @@
+"""An HTTP session that reaches the API server the way a Login says."""
+
+import aiohttp
+
+from gpufence.cluster.login import Login
+
+
+def new_session(credentials: Login) -> aiohttp.ClientSession:
+    async def authorize(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+        if authorization := await credentials.authorization():
+            request.headers["Authorization"] = authorization
+        request.server_hostname = credentials.server_name
+        return await send(request)
+
+    # No limit, because following a job's logs holds a connection for each worker.
+    connector = aiohttp.TCPConnector(ssl=credentials.tls, limit=0)
+    return aiohttp.ClientSession(
+        connector=connector, middlewares=[authorize], headers={"User-Agent": "gpufence"}, proxy=credentials.proxy
+    )
