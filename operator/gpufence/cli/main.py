@@ -13,10 +13,13 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
+from gpufence.cli import commands
 from gpufence.cli.logging_setup import LogFormat, set_up_logging
+from gpufence.cli.options import KubectlGroup
 from gpufence.verify.text import printable
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(cls=KubectlGroup, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.add_typer(commands.app)
 
 POLL_MS = 45
 POD_RESOURCES = "/var/lib/kubelet/pod-resources/kubelet.sock"
@@ -58,7 +61,12 @@ def show_version(wanted: bool) -> None:
 def gpufence(
     _version: Annotated[bool, typer.Option("--version", callback=show_version, help="Print the version.")] = False,
 ) -> None:
-    """Run training jobs on Kubernetes and keep every pod on the GPUs it was given."""
+    """Run training jobs on Kubernetes and keep every pod on the GPUs it was given.
+
+    -n, -A, -o, --context and --kubeconfig work as in kubectl, before or after the command.
+
+    Exit codes: 0 all is well, 1 an error, 2 something was found, 3 something could not be seen.
+    """
 
 
 @app.command()
@@ -97,21 +105,6 @@ def convert(
     sys.stdout.buffer.write(text.encode())
     for note in notes:
         print(printable(note), file=sys.stderr)
-
-
-@app.command()
-def crds(
-    output_dir: Annotated[Path | None, typer.Option(file_okay=False, help="Write one file for each here.")] = None,
-) -> None:
-    """Print the CustomResourceDefinitions."""
-    from gpufence.api.crds import files
-
-    if output_dir is None:
-        print("---\n".join(files().values()), end="")
-        return
-    output_dir.mkdir(parents=True, exist_ok=True)
-    for name, text in files().items():
-        (output_dir / name).write_text(text)
 
 
 @app.command()

@@ -1,0 +1,42 @@
+"""Names from the cluster, for the shell to complete. Whatever goes wrong, there are just none."""
+
+import asyncio
+from contextlib import suppress
+
+import typer
+
+from gpufence.cluster import kinds
+from gpufence.verify.text import printable
+
+PATIENCE = 5
+
+
+def names_of(kind: kinds.Kind, ctx: typer.Context, namespaced: bool) -> list[str]:
+    from gpufence.cli.access import connected, listed
+    from gpufence.cluster.login import Target
+
+    async def fetch() -> list[str]:
+        target = Target(ctx.params.get("kubeconfig"), ctx.params.get("context"))
+        async with asyncio.timeout(PATIENCE), connected(target) as api:
+            namespace = (ctx.params.get("namespace") or api.login.namespace) if namespaced else None
+            return [each["metadata"]["name"] async for each in listed(api, kind, namespace)]
+
+    with suppress(Exception):
+        return asyncio.run(fetch())
+    return []
+
+
+def jobs(ctx: typer.Context) -> list[str]:
+    return names_of(kinds.TRAINING_JOBS, ctx, namespaced=True)
+
+
+def namespaces(ctx: typer.Context) -> list[str]:
+    return names_of(kinds.NAMESPACES, ctx, namespaced=False)
+
+
+def contexts(ctx: typer.Context) -> list[str]:
+    from gpufence.cluster import kubeconfig
+
+    with suppress(kubeconfig.KubeconfigError):
+        return sorted(map(printable, kubeconfig.read(ctx.params.get("kubeconfig")).contexts))
+    return []
