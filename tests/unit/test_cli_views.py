@@ -96,7 +96,7 @@ def deployment(available=2, replicas=2):
     return {"spec": {"replicas": replicas}, "status": {"availableReplicas": available}}
 
 
-def lease(age=0, holder="one"):
+def lease(age=0, holder="one_uid"):
     return {"spec": {"holderIdentity": holder, "renewTime": ago(age), "leaseDurationSeconds": 15}}
 
 

@@ -172,6 +172,7 @@ def operator(namespace: str, deployment: Json | None, lease: Json | None, now: d
     held = (lease or {}).get("spec", {})
     renewed, lasts = held.get("renewTime"), timedelta(seconds=held.get("leaseDurationSeconds", 0))
     leader = renewed and now < datetime.fromisoformat(renewed) + lasts + CLOCK_SLACK and held.get("holderIdentity")
+    leader = leader and leader.partition("_")[0]  # The pod's name, without its UID.
     describe = f"kubectl -n {namespace} describe pods -l app.kubernetes.io/component=operator"
     if not wanted:
         yield failed("it is scaled to zero", f"kubectl -n {namespace} scale deployment {OPERATOR} --replicas=1")
