@@ -157,7 +157,11 @@ def test_each_failure_to_log_in_is_named(cluster, tmp_path):
 
 @pytest.mark.parametrize(
     ("answer", "words"),
-    [(b"404 No\r\n\r\n404 page not found", "does not have gpufence's CRDs"), (b"200 OK\r\n\r\n<html>", "not JSON")],
+    [
+        (b"200 OK\r\n\r\n{}", "gpufence: "),
+        (b"404 No\r\n\r\n404 page not found", "does not have gpufence's CRDs"),
+        (b"200 OK\r\n\r\n<html>", "not JSON"),
+    ],
 )
 def test_a_server_without_gpufence_is_an_error(tmp_path, answer, words):
     with serving(lambda request: request.wfile.write(b"HTTP/1.0 " + answer)) as port:

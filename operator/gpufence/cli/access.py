@@ -69,6 +69,8 @@ def scope(api: Api, namespace: str | None, everywhere: bool) -> str | None:
 async def listed(api: Api, kind: kinds.Kind, namespace: str | None = None, **query: str) -> AsyncIterator[Json]:
     try:
         async for page in api.pages(kind.path(namespace), **query):
+            if "items" not in page:
+                raise ApiError(0, "the answer is no list; something else stands in for the API server")
             for each in page["items"]:
                 each["metadata"].pop("managedFields", None)
                 yield each

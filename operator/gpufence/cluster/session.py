@@ -5,7 +5,7 @@ import aiohttp
 from gpufence.cluster.login import Login
 
 
-def new_session(credentials: Login) -> aiohttp.ClientSession:
+def new_session(credentials: Login, *more: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
     async def authorize(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
         if authorization := await credentials.authorization():
             request.headers["Authorization"] = authorization
@@ -15,5 +15,5 @@ def new_session(credentials: Login) -> aiohttp.ClientSession:
     # No limit, because following a job's logs holds a connection for each worker.
     connector = aiohttp.TCPConnector(ssl=credentials.tls, limit=0)
     return aiohttp.ClientSession(
-        connector=connector, middlewares=[authorize], headers={"User-Agent": "gpufence"}, proxy=credentials.proxy
+        connector=connector, middlewares=[*more, authorize], headers={"User-Agent": "gpufence"}, proxy=credentials.proxy
     )
