@@ -116,6 +116,21 @@ def doctor(
 
 
 @app.command()
+def dashboard(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port on 127.0.0.1; 0 picks a free one.")] = 8765,
+    namespace: OnlyNamespace = None,
+    everywhere: Everywhere = False,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
+) -> None:
+    """Serve a live, read-only page to this machine's browser."""
+    from gpufence.cli.dashboard import serve_dashboard
+    from gpufence.cluster.login import Target
+
+    serve_dashboard(Target(kubeconfig, context), None if everywhere else namespace, port)
+
+
+@app.command()
 def crds(
     output_dir: Annotated[Path | None, typer.Option(file_okay=False, help="Write one YAML file for each here.")] = None,
     output: Annotated[Format, typer.Option("--output", "-o", help="The format to print.")] = Format.YAML,
