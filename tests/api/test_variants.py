@@ -193,7 +193,6 @@ def test_helm_reads_a_value_as_meant_or_names_it(plane, tmp_path, old, new, fiel
     assert field in output if code else output == render(plane, tmp_path, VALUES.encode())[1]
 
 
-@pytest.mark.xfail(strict=True, reason="the chart prints the tag as a float")
 @pytest.mark.parametrize("tag", ["1.10", "20260105", "1234e56"])
 def test_helm_never_changes_an_image_tag_that_looks_like_a_number(plane, tmp_path, tag):
     code, output = render(plane, tmp_path, f"image: {{tag: {tag}}}".encode())

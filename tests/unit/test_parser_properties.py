@@ -11,7 +11,6 @@ from datetime import UTC, datetime
 from fractions import Fraction
 from math import ceil
 
-import pytest
 import yaml
 from google.protobuf.message import DecodeError
 from hypothesis import HealthCheck, example, given, settings
@@ -168,7 +167,6 @@ def test_any_driver_version_is_compared(version):
     assert translates_pids(f"580.{version}")
 
 
-@pytest.mark.xfail(strict=True, reason="OverflowError and RecursionError escape")
 @seeded
 @given(json_like({"podUID": UID, "devices": ["GPU-a"], "nodeGPUs": 8}))
 @example(f'{{"podUID": "{UID}", "devices": [], "nodeGPUs": 1e999}}')
@@ -207,7 +205,6 @@ def test_a_pods_owner_cannot_break_its_reading_or_change_its_identity(annotation
     assert len(read.gpus) <= 256
 
 
-@pytest.mark.xfail(strict=True, reason="RecursionError escapes")
 @seeded
 @given(json_like({"node-a": 2, "node-b": 1}))
 @example(DEEP)

@@ -1,4 +1,5 @@
 {{- define "gpufence.image" -}}
+{{- if kindIs "float64" .Values.image.tag }}{{ fail "image.tag was read as a number, which can change it; put it in quotes" }}{{ end -}}
 {{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
 {{- end }}
 

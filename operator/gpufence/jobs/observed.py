@@ -189,7 +189,7 @@ def indexes(text: str) -> Iterator[int]:
 def read_batch(body: Json) -> Batch:
     metadata, status = body["metadata"], body.get("status", {})
     labels, plan = metadata.get("labels", {}), {}
-    with suppress(ValueError, TypeError, AttributeError, OverflowError):  # The Job's owner can edit it.
+    with suppress(ValueError, TypeError, AttributeError, OverflowError, RecursionError):  # The Job's owner can edit it.
         plan = {node: int(count) for node, count in json.loads(metadata.get("annotations", {}).get(names.PLAN)).items()}
     return Batch(
         name=metadata["name"],

@@ -31,7 +31,7 @@ def parse_assignment(text: str, pod_uid: str) -> Told | None:
         told = json.loads(text)
         if told["podUID"] == pod_uid and isinstance(told["devices"], list):
             return Told(tuple(map(str, told["devices"])), int(told["nodeGPUs"]))
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
         pass
     return None
 
