@@ -144,3 +144,17 @@ def operator(
     except ValidationError as error:
         fail("; ".join(f"--settings {'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()))
     serve(run(values, host, port))
+
+
+@app.command()
+def dashboard(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port on 127.0.0.1; 0 picks a free one.")] = 8377,
+    namespace: Annotated[str | None, typer.Option("--namespace", "-n", help="[default: all]")] = None,
+    context: Annotated[str | None, typer.Option(help="The kubeconfig context.")] = None,
+    kubeconfig: Annotated[str | None, typer.Option(help="The kubeconfig file.")] = None,
+) -> None:
+    """Serve a live, read-only page of the GPUs, jobs and leaks to this machine's browser."""
+    from gpufence.cli.dashboard import serve_dashboard
+    from gpufence.cluster.login import Target
+
+    serve_dashboard(Target(kubeconfig, context), namespace, port)
