@@ -59,8 +59,10 @@ class Sandbox:
             shutil.rmtree(STATE)
 
     def write_wrappers(self):
-        for program in ("kubectl", "helm"):
-            command = shlex.join([*self.node.reach(), str(programs.conda(programs.CLIENTS) / program)])
+        clients = programs.conda(programs.CLIENTS)
+        commands = {program: [*self.node.reach(), str(clients / program)] for program in ("kubectl", "helm")}
+        commands["dashboard"] = ["env", f"PYTHONPATH={HERE.parent}:{HERE}", sys.executable, "-m", "sandbox.dashboard"]
+        for program, command in commands.items():
             wrapper = STATE / program
             wrapper.write_text(
                 "#!/bin/sh\n"
@@ -68,7 +70,7 @@ class Sandbox:
                 f"export KUBECACHEDIR={shlex.quote(str(STATE / 'kubectl-cache'))}\n"
                 f'export PATH={shlex.quote(str(Path(sys.executable).parent))}:"$PATH"\n'
                 "unset http_proxy https_proxy HTTP_PROXY HTTPS_PROXY\n"
-                f'exec {command} "$@"\n'
+                f'exec {shlex.join(command)} "$@"\n'
             )
             wrapper.chmod(0o755)
 

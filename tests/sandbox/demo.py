@@ -80,3 +80,4 @@ def tell(sandbox):
         expect(demo.status(name, "phase") == "Succeeded", f"{name} to succeed")
     print(f"\nThe sandbox is still up. Look around: .sandbox/kubectl -n {NAMESPACE} describe gpuleaks")
     print("Remove it: make sandbox-down")
+    print("See it in a browser: run .sandbox/dashboard and open the address that it prints")
