@@ -1,0 +1,76 @@
+"""Debian's Chromium, and the dashboard command for it to look at."""
+
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from playwright.sync_api import expect, sync_playwright
+
+from kit.control_plane import DIRECT
+from kit.needs import missing
+from sandbox import programs
+from sandbox.shell import SandboxError
+
+DASHBOARD = (Path(sys.executable).with_name("gpufence"), "dashboard")
+PATIENCE_MS = 30_000
+
+
+class Served(NamedTuple):
+    url: str
+    port: int
+    process: subprocess.Popen
+
+
+def find_chromium():
+    programs.debian({"chromium": "chromium"})
+    return shutil.which("chromium", path=programs.SYSTEM_PATH)
+
+
+def need_chromium():
+    try:
+        find_chromium()
+    except SandboxError as error:
+        missing(str(error))
+
+
+@contextmanager
+def chromium():
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        options = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+        yield playwright.chromium.launch(executable_path=find_chromium(), args=options, env=DIRECT)
+
+
+@contextmanager
+def served(*command, port=0):
+    with tempfile.TemporaryFile("w+") as errors:
+        words = [*map(str, command), "--port", str(port)]
+        with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=errors, text=True, env=DIRECT) as process:
+            try:
+                if found := re.search(r"http://127\.0\.0\.1:(\d+)/", process.stdout.readline()):
+                    yield Served(found[0], int(found[1]), process)
+            finally:
+                process.terminate()
+        errors.seek(0)
+        assert (errors.read(), bool(found)) == ("", True)
+
+
+@contextmanager
+def tab(browser, url, **options):
+    """It fails if the page throws, breaks its own security policy or asks another site for anything."""
+    faults = []
+    with browser.new_context(**{"viewport": {"width": 1440, "height": 900}} | options) as context:
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(error.stack))
+        page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
+        page.on("request", lambda request: request.url.startswith(url.partition("#")[0]) or faults.append(request.url))
+        page.goto(url)
+        try:
+            yield page
+        finally:
+            assert not faults

@@ -1,0 +1,88 @@
+"""Builders for what an agent and the operator write, for tests that play their parts."""
+
+import uuid
+from datetime import UTC, datetime, timedelta
+
+from gpufence.api.base import timestamp
+from gpufence.api.names import API_VERSION
+from gpufence.verify import causes
+
+GIB = 1 << 30
+
+
+def ago(seconds):
+    return timestamp(datetime.now(UTC) - timedelta(seconds=seconds))
+
+
+def uid(name):
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, name))
+
+
+def gpu_id(node, index):
+    return f"GPU-{uid(f'{node}/{index}')}"
+
+
+def gpu(owner=None, use=0, intruder=None, process="python", held=60, **fields):
+    """The owner is on it unless `use` is 0, and `use` is None where the driver does not say."""
+    present = [(owner, held, False)] * bool(owner and use != 0) + [(intruder, 3, True)] * bool(intruder)
+    processes = [
+        {"pid": 4100 + at, "name": process, "kind": "Pod", "pod": pod, "memoryBytes": size * GIB, "foreign": foreign}
+        for at, (pod, size, foreign) in enumerate(present)
+    ]
+    memory = {"memoryBytes": 80 * GIB, "memoryUsedBytes": sum(each["memoryBytes"] for each in processes)}
+    status = {
+        "product": "NVIDIA H100 80GB",
+        "health": "Healthy",
+        "owners": [owner] * bool(owner),
+        "processes": processes,
+    }
+    return status | memory | ({} if use is None else {"utilizationPercent": use}) | fields
+
+
+def node_status(name, *gpus, doubts=None, **fields):
+    """Intruders are Leaking, the pods in `doubts` are Unverified for the reason given, and other owners are Clean."""
+    cards, pods = [], {}
+    for index, each in enumerate(gpus):
+        device = gpu_id(name, index)
+        processes = [process | {"device": device} for process in each["processes"]]
+        cards.append(each | {"index": index, "uuid": device, "processes": processes})
+        for owner in each["owners"]:
+            pods.setdefault(owner, {"verdict": "Clean"}).setdefault("gpus", []).append(device)
+        for process in filter(lambda process: process["foreign"], processes):
+            pods.setdefault(process["pod"], {}).update(verdict="Leaking", action="Reported")
+    for pod, reason in (doubts or {}).items():
+        pods.setdefault(pod, {}).update(verdict="Unverified", reason=reason)
+    verdicts = [said | {"pod": pod, "uid": uid(pod), "since": ago(600)} for pod, said in pods.items()]
+    status = {"state": "Verifying", "heartbeat": ago(0), "driverVersion": "580.95.05", "gpuCount": len(cards)}
+    return status | {"gpus": cards, "pods": verdicts} | fields
+
+
+def set_status(kube, plural, name, status):
+    body = kube.get(plural, name) | {"status": status}
+    kube.text("PUT", kube.url(plural, f"{name}/status"), body, fieldValidation="Strict")
+
+
+def report(kube, name, *gpus, **fields):
+    if not kube.get("gpunodes", name):
+        kube.create("gpunodes", {"apiVersion": API_VERSION, "kind": "GPUNode", "metadata": {"name": name}})
+    set_status(kube, "gpunodes", name, node_status(name, *gpus, **fields))
+
+
+def record_leak(kube, pod, node="a", index=0, cause=causes.IMAGE, **fields):
+    spec = {
+        "pod": pod,
+        "podUID": uid(f"{kube.namespace}/{pod}"),
+        "node": node,
+        "process": {"pid": 4101, "name": "python"},
+        "gpu": gpu_id(node, index),
+        "assignedGPUs": [],
+        "cause": cause.name,
+        "explanation": cause.explanation,
+        "fix": cause.fix,
+        "action": "Killed",
+        "detectedBy": "Agent",
+        "firstSeen": ago(0),
+        "lastSeen": ago(0),
+    }
+    identity = {"apiVersion": API_VERSION, "kind": "GPULeak", "metadata": {"name": pod}}
+    kube.create("gpuleaks", identity | {"spec": spec | fields})
