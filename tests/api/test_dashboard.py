@@ -14,6 +14,7 @@ from hatchling.builders.wheel import WheelBuilder
 from playwright.sync_api import expect
 
 from gpufence.api.gpunode import EXPIRY_SECONDS
+from gpufence.dashboard.board import BATCH
 from gpufence.verify import causes
 
 from kit import manifests
@@ -197,6 +198,15 @@ def test_the_queue_is_in_the_operators_order_with_reasons(page, kube):
     expect(go(page, "queue").locator("tbody tr")).to_have_text(
         [re.compile("urgent.*WaitingForQuota"), re.compile("early.*WaitingForRoom.*2nd in line")]
     )
+
+
+def test_a_history_longer_than_one_message_arrives_whole(page, kube):
+    for n in range(BATCH + 10):
+        record_leak(kube, f"stray-{n}")
+    go(page, "leaks")
+    page.reload()
+    page.get_by_role("button", name=f"Show more (100 of {BATCH + 10})").click()
+    expect(page.locator("tbody tr")).to_have_count(200)
 
 
 def test_a_jobs_page_explains_it(page, kube):

@@ -15,6 +15,7 @@ from gpufence.verify.expiry import as_of
 
 TICK = 1.0  # The page takes a few seconds without a message for a lost connection.
 SHORTEST_INTERVAL = 0.15
+BATCH = 200  # Objects in a message. All at once would pass for silence over a slow tunnel.
 PULSE, PULSE_TIMEOUT = 2.0, 5.0
 PROBLEMS = {401: "unauthorized", 403: "forbidden", 404: "missing"}
 
@@ -59,28 +60,29 @@ class Board:
     async def messages(self) -> AsyncGenerator[Json, None]:
         """Everything, and then what has changed. A null stands for an object that has gone."""
         self._readers.add(reader := Reader(set(self._views)))
+        complete = False
         try:
             while True:
                 reader.wanted.clear()
-                changes = [[table, key, self._views.get((table, key))] for table, key in reader.unsent]
-                reader.unsent.clear()
-                sources = {name: self._state_of(watch) for name, watch in self._watches.items()}
+                keys = [reader.unsent.pop() for _ in range(min(BATCH, len(reader.unsent)))]
+                complete = complete or not reader.unsent
                 yield {
                     "server": self._api.login.server,
                     "scope": self._namespace,
-                    "sources": sources,
-                    "changes": changes,
+                    "sources": {name: self._state_of(watch, complete) for name, watch in self._watches.items()},
+                    "changes": [[*key, self._views.get(key)] for key in keys],
                 }
-                await asyncio.sleep(SHORTEST_INTERVAL)
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(reader.wanted.wait(), TICK)
+                if len(keys) < BATCH:
+                    await asyncio.sleep(SHORTEST_INTERVAL)
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(reader.wanted.wait(), TICK)
         finally:
             self._readers.remove(reader)
 
-    def _state_of(self, watch: Watch) -> Json:
+    def _state_of(self, watch: Watch, complete: bool) -> Json:
         if error := watch.error or self._silence:
             return {"state": PROBLEMS.get(error.code, "disconnected"), "detail": str(error)}
-        return {"state": "live" if watch.synced.is_set() else "loading"}
+        return {"state": "live" if complete and watch.synced.is_set() else "loading"}
 
     def _show(self, table: str, key: str, view: Json | None) -> None:
         if view is None:

@@ -18,6 +18,7 @@ const PAGES = {
   jobs2: jobPage,
   leaks0: leaksPage,
 };
+const LONGEST_REST_MS = 700;
 const [search, namespaces, theme] = ["search", "namespace", "theme"].map((id) => document.getElementById(id));
 
 // What the reader has chosen to see.
@@ -113,6 +114,21 @@ function render() {
   draw("page", h("div", { key: location.hash }, page ? page(view, ...parts) : notice("No such page")));
 }
 
+// A large cluster changes all the time. Drawing gets a bounded share of the page's time, and the reader the rest.
+let isDue = false;
+let restUntil = 0;
+
+function renderSoon() {
+  if (isDue) return;
+  isDue = true;
+  setTimeout(() => {
+    const began = performance.now();
+    isDue = false;
+    render();
+    restUntil = performance.now() + Math.min(LONGEST_REST_MS, 10 * (performance.now() - began));
+  }, restUntil - performance.now());
+}
+
 // A filter has nothing to act on in the page of one node or job, so it leads back to the list.
 function filter(changes) {
   const [name, ...parts] = route();
@@ -136,4 +152,4 @@ addEventListener("hashchange", () => {
   document.getElementById("page").focus({ preventScroll: true });
   scrollTo(0, 0);
 });
-follow(render);
+follow(renderSoon);

@@ -8,7 +8,6 @@ import {
   address,
   age,
   bar,
-  byName,
   counted,
   noMatch,
   nodeLink,
@@ -47,6 +46,7 @@ export function study(node) {
     studies.set(node, {
       live: isLive("nodes"),
       states,
+      order: node.name.replace(/\d+/g, (digits) => digits.padStart(12, "0")) + ` ${node.name}`,
       urgency: ["leaked", "unhealthy", "unverified", null].findIndex((state) => !state || states.has(state)),
       namespaces: new Set(pods.map((pod) => pod.split("/")[0])),
       text: [node.name, node.state, ...pods, ...words].join(" "),
@@ -264,7 +264,7 @@ export function mapPage(view) {
     return [notice("No GPU nodes", "No agent has reported yet. Run gpufence doctor to find out why."), unlisted];
   }
   const found = all("nodes").filter((node) => view.matches(study(node).namespaces, study(node).text));
-  found.sort((a, b) => study(a).urgency - study(b).urgency || byName(a.name, b.name));
+  found.sort((a, b) => study(a).urgency - study(b).urgency || (study(a).order < study(b).order ? -1 : 1));
   const shown = found.filter((node) => !view.state || study(node).states.has(view.state));
   const form = shown.length > DETAILED_NODES ? compact : detailed;
   const hint =
