@@ -5,7 +5,7 @@ FUZZ_EXAMPLES ?= 2000
 # CLUSTER is "local" or "kind". Left unset, it is kind where a Docker engine answers.
 export CLUSTER
 
-.PHONY: help demo test test-gpu test-frameworks fuzz lint format crds lock sandbox sandbox-down bench soak
+.PHONY: help demo test test-gpu test-frameworks fuzz lint format crds lock sandbox sandbox-down bench soak chaos dist test-release surface
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -27,6 +27,12 @@ fuzz: .venv/ready ## Run the parsers' property tests for longer, on a new seed
 	FUZZ_EXAMPLES=$(FUZZ_EXAMPLES) $(BIN)/pytest tests/unit/test_parser_properties.py \
 		--hypothesis-show-statistics $(PYTEST_ARGS)
 
+test-release: dist ## Install the packages outside the checkout, and upgrade from UPGRADE_FROM under running jobs
+	$(BIN)/pytest tests/release $(PYTEST_ARGS)
+
+dist: .venv/ready ## Build the wheel, the image and the chart's package into dist/
+	@$(RUN) -m sandbox dist
+
 lint: .venv/ready ## Run ruff, mypy, import-linter, helm lint and actionlint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -42,6 +48,9 @@ format: .venv/ready ## Format the code and apply ruff's fixes
 crds: .venv/ready ## Regenerate the CRDs from the models
 	$(BIN)/gpufence crds --output-dir crds
 	$(BIN)/gpufence crds --output-dir charts/gpufence/definitions
+
+surface: .venv/ready ## Add what is new to the record of the public surface
+	$(RUN) -m kit.surface
 
 lock: $(BIN)/uv ## Resolve the dependencies again
 	$(BIN)/uv pip compile -q --universal --generate-hashes --python-version 3.11 --no-header \
@@ -60,6 +69,9 @@ bench: .venv/ready ## Measure kill speed, overhead and the queue, each beside a 
 
 soak: .venv/ready ## Run 1,000 pod lifetimes under Kill, with leakers and restarts
 	@$(RUN) -m bench.soak $(SOAK_ARGS)
+
+chaos: .venv/ready ## Keep jobs and leakers coming while every part fails in turn
+	@$(RUN) -m chaos $(CHAOS_ARGS)
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' \

@@ -4,7 +4,7 @@ import argparse
 import subprocess
 import sys
 
-from bench import in_sandbox, mix, scale
+from bench import dashboard, endurance, flood, in_sandbox, mix, scale
 from gpusim.host import has_driver
 from sandbox.cluster import Sandbox
 from sandbox.shell import SandboxError, say
@@ -22,6 +22,10 @@ SUITES = {
     "start": lambda trials: in_sandbox.start_up(min(trials, 15)),
     "size": lambda _trials: scale.size(),
     "speed": lambda _trials: scale.speed(),
+    "endurance": lambda _trials: endurance.main(),
+    "flood": lambda _trials: flood.main(),
+    "page": lambda trials: dashboard.leaks(min(trials, 10)),
+    "map": lambda trials: dashboard.large_map(min(trials, 5)),
     "mix": lambda _trials: mix.main(),
 }
 
@@ -32,7 +36,7 @@ arguments = parser.parse_args()
 if unknown := set(arguments.suites) - SUITES.keys():
     parser.error(f"no suite is named {unknown.pop()}")
 obstacles = {"host": None if has_driver() else "this machine has no real GPU"} | dict.fromkeys(
-    ("kills", "start"), Sandbox().node.obstacle()
+    ("kills", "start", "flood", "page"), Sandbox().node.obstacle()
 )
 try:
     for name in arguments.suites or SUITES:

@@ -6,7 +6,6 @@ import socket
 import subprocess
 import tempfile
 from contextlib import contextmanager
-from pathlib import Path
 from urllib.parse import urlencode
 
 from sandbox.shell import wait_for
@@ -144,6 +143,11 @@ class Kube:
         return [self.logs(pod["metadata"]["name"]) for pod in self.workers(job)]
 
 
+def listens(path):
+    with socket.socket(socket.AF_UNIX) as connection:
+        return connection.connect_ex(path) == 0
+
+
 @contextmanager
 def connect(*kubectl):
     with tempfile.TemporaryDirectory() as folder:
@@ -152,7 +156,7 @@ def connect(*kubectl):
             [*kubectl, "proxy", "--unix-socket", path], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
         )
         try:
-            wait_for(Path(path).exists, "kubectl proxy", interval=0.02)
+            wait_for(lambda: listens(path), "kubectl proxy", interval=0.02)
             yield Kube(path, kubectl)
         finally:
             proxy.terminate()

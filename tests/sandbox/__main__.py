@@ -1,9 +1,9 @@
-"""python -m sandbox up | down | demo | exec PROGRAM..."""
+"""python -m sandbox up | down | demo | dist | exec PROGRAM..."""
 
 import os
 import sys
 
-from sandbox import demo, programs
+from sandbox import demo, dist, programs
 from sandbox.cluster import Sandbox
 from sandbox.shell import SandboxError, say
 
@@ -18,6 +18,8 @@ def main(arguments):
             Sandbox().down()
         case ["demo"]:
             demo.tell(Sandbox())
+        case ["dist"]:
+            dist.build()
         case ["exec", program, *rest]:
             os.execv(programs.conda(programs.CLIENTS) / program, [program, *rest])
         case _:

@@ -1,5 +1,8 @@
 {{- define "gpufence.image" -}}
-{{- if kindIs "float64" .Values.image.tag }}{{ fail "image.tag was read as a number, which can change it; put it in quotes" }}{{ end -}}
+{{- /* Only a small whole number prints as it was written. */}}
+{{- if and (kindIs "float64" .Values.image.tag) (not (regexMatch "^[0-9]+$" (toString .Values.image.tag))) }}
+{{- fail "image.tag was read as a number, which can change it; put it in quotes" }}
+{{- end -}}
 {{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
 {{- end }}
 

@@ -9,6 +9,7 @@ import aiohttp
 from gpufence.api.terms import Json
 from gpufence.cluster.kinds import Kind
 from gpufence.cluster.login import USUAL, Login, Target, login
+from gpufence.cluster.session import new_session
 
 REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=30, sock_connect=5)
 PAGE = 500
@@ -132,18 +133,6 @@ class Api:
 
 def path_of(kind: Kind, body: Json) -> str:
     return kind.path(body["metadata"].get("namespace"), body["metadata"]["name"])
-
-
-def new_session(credentials: Login, *more: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
-    async def authorize(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-        if authorization := await credentials.authorization():
-            request.headers["Authorization"] = authorization
-        return await send(request)
-
-    connector = aiohttp.TCPConnector(ssl=credentials.tls)
-    return aiohttp.ClientSession(
-        connector=connector, middlewares=[*more, authorize], headers={"User-Agent": "gpufence"}
-    )
 
 
 @asynccontextmanager

@@ -19,6 +19,7 @@ def slim(body: Json) -> Json:
     return {
         "metadata": {key: body["metadata"][key] for key in ("name", "uid")},
         "heartbeat": None if status.get("state") == Doubt.AGENT_UNAVAILABLE else status.get("heartbeat"),
+        "gpus": status.get("gpuCount", 0),
         # Only a pod that asked for GPUs can be a worker; one in doubt has none listed yet.
         "pods": {
             each["uid"]: each | {"exposures": None}

@@ -10,7 +10,8 @@ import kopf
 
 from gpufence.api import names
 from gpufence.cluster import kinds
-from gpufence.cluster.client import PAGE, WATCH_SECONDS, Api, ApiError, new_session
+from gpufence.cluster.client import PAGE, WATCH_SECONDS, Api, ApiError
+from gpufence.cluster.session import new_session
 from gpufence.cluster.watch import SILENCE_LIMIT, Key, key_of
 from gpufence.controller.store import Store
 

@@ -1,7 +1,7 @@
 """The operator's Prometheus metrics. Reasons come from fixed lists, since some of a job's are the kubelet's words."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from datetime import UTC, datetime
 
 import prometheus_client as prometheus
@@ -10,6 +10,7 @@ from prometheus_client.registry import Collector
 from gpufence.api.terms import Action, Hold, Json
 from gpufence.api.trainingjob import Phase, TrainingJob, TrainingJobStatus
 from gpufence.cluster.metrics import gauge
+from gpufence.cluster.watch import Key
 from gpufence.controller.store import Store
 from gpufence.jobs.history import queued_since
 from gpufence.jobs.signatures import SIGNATURES
@@ -31,8 +32,8 @@ def among(reason: str, known: Collection[str]) -> str:
 
 
 class OperatorMetrics(Collector):
-    def __init__(self, store: Store, agents: Collection[tuple[str, str]], reporting: Collection[str]) -> None:
-        """`agents` has the key of each GPUNode, and `reporting` the nodes whose agent is heard from."""
+    def __init__(self, store: Store, agents: Mapping[Key, Json], reporting: Collection[str]) -> None:
+        """`agents` has each GPUNode, and `reporting` the nodes whose agent is heard from."""
         self._store, self._agents, self._reporting = store, agents, reporting
         self._leaks = prometheus.Counter("gpufence_leaks", "Container runs that leaked.", ["action"], registry=None)
         self._outcomes = prometheus.Counter(
@@ -82,8 +83,11 @@ class OperatorMetrics(Collector):
         yield gauge("queue_oldest_wait_seconds", "The longest wait in progress.", (), {(): oldest.total_seconds()})
 
         offering = {name for name, machine in self._store.machines.items() if machine.offers_gpus()}
-        up = {(node,): node in self._reporting for node in offering | {name for _, name in self._agents}}
-        yield gauge("agent_up", "1 if the node's agent has reported in the last 30 seconds.", ("node",), up)
+        up = {
+            (node,): node in self._reporting
+            for node in offering | {name for (_, name), each in self._agents.items() if each["gpus"]}
+        }
+        yield gauge("agent_up", "1 if the GPU node's agent has reported in the last 30 seconds.", ("node",), up)
         latest: dict[tuple[str, str], float] = {}
         for (namespace, _), record in self._store.leak_records.objects.items():
             key = namespace, record["leak"].action.value

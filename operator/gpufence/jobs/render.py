@@ -49,7 +49,7 @@ def owned(job: TrainingJob, name: str, labels: Json) -> Json:
     return {"name": name, "namespace": job.metadata["namespace"], "labels": labels, "ownerReferences": [owner]}
 
 
-def memory_caps(limit: int | None, own: list[Json]) -> list[Json]:
+def memory_caps(limit: int | None, framework: str, own: list[Json]) -> list[Json]:
     """For every framework, since a Plain or MPI job may use any of them. The user's own value wins."""
     if limit is None:
         return []
@@ -59,6 +59,7 @@ def memory_caps(limit: int | None, own: list[Json]) -> list[Json]:
         from_annotation("XLA_PYTHON_CLIENT_MEM_FRACTION", names.MEMORY_FRACTION),
         {"name": "XLA_PYTHON_CLIENT_PREALLOCATE", "value": "false"},
         {"name": "TF_PER_DEVICE_MEMORY_LIMIT_MB", "value": str(allocator_cap(limit) >> 20)},
+        *([] if framework == "TensorFlow" else [{"name": "TF_FORCE_GPU_ALLOW_GROWTH", "value": "true"}]),
     ]
     defined = {each["name"] for each in own}
     if "XLA_CLIENT_MEM_FRACTION" in defined:  # JAX refuses to have both spellings.
@@ -76,7 +77,7 @@ def equip_trainer(job: TrainingJob, gang: Gang, pod: Json, trainer: Json) -> Non
     ]
     # Another order would turn a privileged trainer's ordinals into other cards.
     own = [each for each in trainer.get("env", []) if each["name"] != "CUDA_DEVICE_ORDER"]
-    devices += memory_caps(template.memory_limit(spec), own)
+    devices += memory_caps(template.memory_limit(spec), spec.framework, own)
     trainer["env"] = devices + frameworks.environment(spec.framework, gang, own)
     mounts = trainer.setdefault("volumeMounts", [])
     mounts.append({"name": sidecar.INPUT_VOLUME, "mountPath": names.SIDECAR_INPUT, "readOnly": True})
