@@ -5,17 +5,24 @@ FUZZ_EXAMPLES ?= 2000
 # CLUSTER is "local" or "kind". Left unset, it is kind where a Docker engine answers.
 export CLUSTER
 
-.PHONY: help demo test test-gpu test-frameworks fuzz lint format crds lock sandbox sandbox-down bench soak chaos dist test-release surface
+.PHONY: help demo test test-api test-e2e test-gpu test-frameworks fuzz lint format crds lock sandbox sandbox-down bench soak chaos dist test-release surface
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 demo: .venv/ready ## Start the sandbox and watch a leaking job get killed
 	@$(RUN) -m sandbox demo
 
 test: lint ## Run the linters and the unit, API-server, GPU and end-to-end tests
 	$(RUN) -m gpusim.host $(BIN)/pytest tests/gpu
-	$(BIN)/pytest tests/unit tests/api tests/e2e $(PYTEST_ARGS)
+	@$(MAKE) --no-print-directory --jobs=2 --output-sync --keep-going test-api test-e2e
+
+# The end-to-end tests mostly wait, so `make test` runs these two side by side.
+test-api: .venv/ready ## Run the unit and API-server tests
+	$(BIN)/pytest tests/unit tests/api $(PYTEST_ARGS)
+
+test-e2e: .venv/ready ## Run the end-to-end tests
+	$(BIN)/pytest tests/e2e $(PYTEST_ARGS)
 
 test-gpu: .venv/ready ## Run tests/gpu alone: on this machine's GPUs, or else on simulated ones
 	$(RUN) -m gpusim.host $(BIN)/pytest tests/gpu $(PYTEST_ARGS)

@@ -9,7 +9,7 @@ from kit.manifests import PRIVILEGED, container, pod, training_job
 from kit.scripts import LEAK
 
 AT_ONCE, STUCK_AFTER = 12, 300
-JOB, ATTEMPT = "gpufence.dev/job", "gpufence.dev/attempt"
+JOB, ATTEMPT, STOPPED = "gpufence.dev/job", "gpufence.dev/attempt", "gpufence.dev/stopped"
 WORK = "import cuda; cuda.use(0); time.sleep(0.5)"
 KNOWS_ATTEMPT = [{"name": "ATTEMPT", "valueFrom": {"fieldRef": {"fieldPath": f"metadata.labels['{ATTEMPT}']"}}}]
 
@@ -94,7 +94,9 @@ class Load:
             metadata, state = each["metadata"], trainer_state(each)
             place = (metadata["labels"][ATTEMPT], metadata["annotations"]["batch.kubernetes.io/job-completion-index"])
             ended = state.get("terminated", {})
-            by_the_cluster = "deletionTimestamp" in metadata or each["status"].get("reason")
+            by_the_cluster = (
+                "deletionTimestamp" in metadata or each["status"].get("reason") or STOPPED in metadata["annotations"]
+            )
             if "running" in state and (place in running or any(attempt != place[0] for attempt, _ in running)):
                 self.wrong["doubled"][name] = "two pods ran for one rank, or two attempts at once"
             elif "running" in state:
@@ -102,8 +104,7 @@ class Load:
             elif ended.get("exitCode") == 0:
                 self.successes[name].add(place)
             elif (ended.get("exitCode"), ended.get("reason")) == (137, "Error") and not by_the_cluster:
-                if "gpufence.dev/stopped" not in metadata["annotations"]:
-                    self.wrong["innocent killed"][name] = each["status"]
+                self.wrong["innocent killed"][name] = each["status"]
 
     def conclude(self, name, found):
         status = found["status"]

@@ -1,9 +1,11 @@
 """Fetch the programs that the sandbox runs: Kubernetes from conda-forge, the container tools from Debian."""
 
 import asyncio
+import fcntl
 import hashlib
 import os
 import shutil
+from contextlib import contextmanager
 
 import rattler
 
@@ -31,6 +33,16 @@ CONTAINER_TOOLS = {
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
+@contextmanager
+def one_at_a_time():
+    """Two suites may want programs at once."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with open(CACHE / "programs.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+@one_at_a_time()
 def conda(specs):
     """The bin folder of a cached environment with these packages."""
     prefix = CACHE / "programs" / hashlib.sha256(" ".join(specs).encode()).hexdigest()[:12]
@@ -49,6 +61,7 @@ def conda(specs):
     return prefix / "bin"
 
 
+@one_at_a_time()
 def debian(wanted):
     missing = [
         package

@@ -20,7 +20,8 @@ groups:
           description: Leaks on the node may go unseen, and privileged trainers cannot start there.
           runbook: docs/monitoring.md#gpufenceagentsilent
       - alert: GPUFencePodsUnverified
-        expr: sum by (node) (gpufence_pods{verdict="Unverified", reason!="Ignored"}) > 0
+        # Only GPU nodes have gpufence_agent_up.
+        expr: sum by (node) (gpufence_pods{verdict="Unverified", reason!="Ignored"}) > 0 and on (node) gpufence_agent_up
         for: 15m
         labels:
           severity: warning

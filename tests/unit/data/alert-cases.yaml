@@ -52,6 +52,9 @@ tests:
       - {series: 'gpufence_pods{node="fine", verdict="Unverified", reason="Ignored"}', values: 5x30}
       - {series: 'gpufence_pods{node="fine", verdict="Unverified", reason="NotListed"}', values: 1x5 0x25}
       - {series: 'gpufence_pods{node="fine", verdict="Clean"}', values: 3x30}
+      - {series: 'gpufence_pods{node="no-gpus", verdict="Unverified", reason="NVMLUnavailable"}', values: 4x30}
+      - {series: 'gpufence_agent_up{node="blind"}', values: 1x30}
+      - {series: 'gpufence_agent_up{node="fine"}', values: 1x30}
     alert_rule_test:
       - {alertname: GPUFencePodsUnverified, eval_time: 14m}
       - alertname: GPUFencePodsUnverified
