@@ -52,9 +52,10 @@ format: .venv/ready ## Format the code and apply ruff's fixes
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 
-crds: .venv/ready ## Regenerate the CRDs from the models
+crds: .venv/ready ## Regenerate the CRDs and the reference from the models
 	$(BIN)/gpufence crds --output-dir crds
 	$(BIN)/gpufence crds --output-dir charts/gpufence/definitions
+	$(RUN) -m kit.reference
 
 surface: .venv/ready ## Add what is new to the record of the public surface
 	$(RUN) -m kit.surface

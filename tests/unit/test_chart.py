@@ -33,7 +33,7 @@ def env_of(objects, workload):
 def reused(tmp_path):
     """The chart as `helm upgrade --reuse-values` sees it: with the last release's values in place of its own."""
     shutil.copytree(CHART, tmp_path, dirs_exist_ok=True)
-    shutil.copy(DATA / "released-values.yaml", tmp_path / "values.yaml")
+    shutil.copy(REPO / "tests/released/values.yaml", tmp_path / "values.yaml")
     return tmp_path
 
 

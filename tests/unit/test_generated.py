@@ -9,8 +9,10 @@ from gpufence.api import crds
 from gpufence.api.terms import Doubt
 from gpufence.api.trainingjob import TrainingJobSpec
 from gpufence.jobs.frameworks import Gang, environment
+from gpufence.jobs.signatures import SIGNATURES
 from gpufence.verify import causes
 
+from kit import reference
 from sandbox.shell import REPO
 
 
@@ -26,6 +28,22 @@ def test_the_crds_match_the_models(folder):
     )
 
 
+def test_the_reference_matches_the_code():
+    assert page("reference.md") == reference.page(), "run make crds"
+
+
+def test_every_link_in_the_docs_leads_somewhere():
+    broken = []
+    for file in (*REPO.glob("*.md"), *REPO.glob("docs/*.md")):
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", file.read_text()):
+            target = file.parent / path if path else file
+            titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor and target.exists() else []
+            anchors = {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in titles}
+            if not target.exists() or (anchor and anchor not in anchors):
+                broken.append((file.name, path, anchor))
+    assert broken == []
+
+
 def test_the_docs_list_every_unverified_reason_and_no_other():
     assert set(re.findall(r"^\| `(\w+)` \|", page("unverified.md"), re.MULTILINE)) == set(Doubt)
 
@@ -39,6 +57,7 @@ def test_the_docs_list_every_cause_field_variable_and_chart_value():
     frameworks = ("PyTorch", "TensorFlow", "JAX", "MPI")
     wanted = {
         "leaks.md": [each.name for each in vars(causes).values() if isinstance(each, causes.Cause)],
+        "troubleshooting.md": [each.cause for each in SIGNATURES],
         "trainingjob.md": [field.alias for field in TrainingJobSpec.model_fields.values()],
         "frameworks.md": [each["name"] for name in frameworks for each in environment(name, Gang("x", 1, 1, 1), [])],
         "install.md": list(leaves(yaml.safe_load((REPO / "charts/gpufence/values.yaml").read_text()))),

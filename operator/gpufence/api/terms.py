@@ -18,6 +18,11 @@ class Action(StrEnum):
         return list(Action).index(self)
 
 
+def gravity(action: Action, unconfirmed: str | None) -> tuple[int, bool]:
+    """Of two accounts of one pod's leak, the graver is kept."""
+    return action.strength, unconfirmed is None
+
+
 class Mode(StrEnum):
     """What to do about a pod's leaks."""
 

@@ -188,7 +188,7 @@ def blocked_too_long(
         attempt.blocked_since = None
         return None
     attempt.blocked_since = attempt.blocked_since or now
-    overdue = steps.due(attempt.blocked_since + mishaps.patience(world.job.spec, pod), now)
+    overdue = steps.due(attempt.blocked_since + mishaps.patience(world.job.spec, held=bool(pod.hold)), now)
     return mishaps.gave_up(pod, steps.status.reason) if overdue else None
 
 

@@ -29,14 +29,13 @@ def ending(
     return Ending(kind=kind, reason=reason, message=f"{summary}: {evidence}. {step}", diagnosis=found)
 
 
-def patience(spec: TrainingJobSpec, pod: WorkerPod) -> timedelta:
-    return timedelta(seconds=min(LONGEST_HOLD, spec.start_timeout_seconds) if pod.hold else spec.start_timeout_seconds)
+def patience(spec: TrainingJobSpec, held: bool) -> timedelta:
+    return timedelta(seconds=min(LONGEST_HOLD, spec.start_timeout_seconds) if held else spec.start_timeout_seconds)
 
 
 def avoidance(spec: TrainingJobSpec, reason: str) -> timedelta | None:
     """How long the job keeps away from the node of the worker that was struck."""
-    occupied = timedelta(seconds=min(LONGEST_HOLD, spec.start_timeout_seconds))
-    return {Hold.FAULT.value: FAULT_LIFE, Hold.OCCUPIED.value: occupied}.get(reason)
+    return {Hold.FAULT.value: FAULT_LIFE, Hold.OCCUPIED.value: patience(spec, held=True)}.get(reason)
 
 
 def fault(world: World, workers: list[WorkerPod]) -> Ending | None:

@@ -5,7 +5,7 @@ from datetime import datetime
 from pydantic import ValidationError
 
 from gpufence.api.gpunode import GpuUse
-from gpufence.api.terms import Doubt, Verdict
+from gpufence.api.terms import Doubt, Verdict, gravity
 from gpufence.api.trainingjob import Worker
 from gpufence.jobs.observed import WorkerPod
 from gpufence.jobs.world import World
@@ -28,8 +28,8 @@ def unrecorded_reports(world: World) -> list[tuple[WorkerPod, Report]]:
     found = []
     for pod in world.pods:
         if report := sidecar_report(pod):
-            leak, weight = world.leaks.get(pod.name), (report.action.strength, report.unconfirmed is None)
-            if leak is None or (leak.action.strength, leak.unconfirmed is None) < weight:
+            leak = world.leaks.get(pod.name)
+            if leak is None or gravity(leak.action, leak.unconfirmed) < gravity(report.action, report.unconfirmed):
                 found.append((pod, report))
     return found
 

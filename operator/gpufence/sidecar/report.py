@@ -2,14 +2,14 @@
 
 import json
 
-from gpufence.api.terms import Action, Json
+from gpufence.api.terms import Action, Json, gravity
 from gpufence.sidecar.inputs import read_text, write_text
 
 MESSAGE_LIMIT = 1000  # The kubelet divides 12 KiB among a pod's containers.
 
 
 def weight(report: Json) -> tuple[int, bool]:
-    return Action(report["action"]).strength, report["unconfirmed"] is None
+    return gravity(Action(report["action"]), report["unconfirmed"])
 
 
 class Reporter:

@@ -10,7 +10,7 @@ from pydantic import Field
 from gpufence.api import names
 from gpufence.api.base import Model
 from gpufence.api.gpuleak import GPULeakSpec, LeakProcess, Workload
-from gpufence.api.terms import Action, Json
+from gpufence.api.terms import Action, Json, gravity
 from gpufence.verify.causes import likely_cause
 from gpufence.verify.conditions import CONDITIONS, NOT_DELIVERED
 from gpufence.verify.pods import container_names
@@ -92,7 +92,7 @@ def expired(last_seen: Mapping[tuple[str, str], datetime], cutoff: datetime) -> 
 
 
 def weight(leak: GPULeakSpec) -> tuple[int, bool, bool]:
-    return leak.action.strength, leak.unconfirmed is None, leak.detected_by == "Agent"
+    return *gravity(leak.action, leak.unconfirmed), leak.detected_by == "Agent"
 
 
 def merge(stored: GPULeakSpec, new: GPULeakSpec) -> GPULeakSpec:
