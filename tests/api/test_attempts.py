@@ -8,6 +8,7 @@ import pytest
 from kit.control_plane import probe, stop
 from kit.manifests import GPU, container, pod
 from kit.pod_states import exited, moment, set_state
+from kit.reports import leak
 from sandbox.shell import wait_for
 
 CARD = "GPU-e41c07d2-51a7-4000-8000-000000000000"
@@ -130,9 +131,9 @@ def test_a_sidecars_report_blames_only_its_own_pod_and_the_record_outlives_the_j
     yard.until("job", phase="Failed", reason="GPULeak")
     yard.delete("trainingjobs", "job")
     wait_for(lambda: not yard.list("pods"), "the pod to go")
-    (leak,) = yard.list("gpuleaks")
-    assert (leak["spec"]["pod"], leak["spec"]["node"]) == (worker["metadata"]["name"], "a")
-    yard.patch("gpuleaks", leak["metadata"]["name"], {"spec": {"lastSeen": "2020-01-01T00:00:00Z"}})
+    (record,) = yard.list("gpuleaks")
+    assert (record["spec"]["pod"], record["spec"]["node"]) == (worker["metadata"]["name"], "a")
+    yard.patch("gpuleaks", record["metadata"]["name"], {"spec": {"lastSeen": "2020-01-01T00:00:00Z"}})
     wait_for(lambda: not yard.list("gpuleaks"), "the record to expire")
 
 
@@ -191,3 +192,24 @@ def test_the_operator_carries_on_after_the_api_server_restarts(yard, plane):
     yard.complete("before")
     yard.complete("after")
     assert probe(plane.probes, "/healthz") == 200
+
+
+def test_a_record_from_another_nodes_agent_does_not_end_a_job(yard):
+    yard.submit("job")
+    (worker,) = yard.run("job")
+    metadata = {"name": "record", "labels": {"gpufence.dev/job": "job"}}
+    spec = leak(worker["metadata"]["name"], podUID=worker["metadata"]["uid"], node="elsewhere")
+    yard.create(
+        "gpuleaks", {"apiVersion": "gpufence.dev/v1alpha1", "kind": "GPULeak", "metadata": metadata, "spec": spec}
+    )
+    time.sleep(1)
+    assert yard.status("job")["phase"] == "Running"
+    yard.patch("gpuleaks", "record", {"spec": {"node": "a"}})
+    yard.until("job", phase="Failed", reason="GPULeak")
+
+
+def test_a_template_or_a_memory_limit_out_of_bounds_is_refused_by_name(yard):
+    yard.submit("huge", container("#" * (1 << 20)))
+    yard.submit("tiny", gpus={"memoryLimit": "20M"})
+    assert "spec.template has 1024 KiB" in yard.until("huge", phase="Failed", reason="InvalidSpec")["message"]
+    assert "spec.gpus.memoryLimit is 20M" in yard.until("tiny", phase="Failed", reason="InvalidSpec")["message"]

@@ -4,7 +4,7 @@ import argparse
 import subprocess
 import sys
 
-from bench import dashboard, endurance, flood, in_sandbox, mix, scale
+from bench import dashboard, endurance, flood, in_sandbox, logs, mix, scale
 from gpusim.host import has_driver
 from sandbox.cluster import Sandbox
 from sandbox.shell import SandboxError, say
@@ -24,6 +24,7 @@ SUITES = {
     "speed": lambda _trials: scale.speed(),
     "endurance": lambda _trials: endurance.main(),
     "flood": lambda _trials: flood.main(),
+    "logs": lambda _trials: logs.main(),
     "page": lambda trials: dashboard.leaks(min(trials, 10)),
     "map": lambda trials: dashboard.large_map(min(trials, 5)),
     "mix": lambda _trials: mix.main(),
@@ -36,7 +37,7 @@ arguments = parser.parse_args()
 if unknown := set(arguments.suites) - SUITES.keys():
     parser.error(f"no suite is named {unknown.pop()}")
 obstacles = {"host": None if has_driver() else "this machine has no real GPU"} | dict.fromkeys(
-    ("kills", "start", "flood", "page"), Sandbox().node.obstacle()
+    ("kills", "start", "flood", "logs", "page"), Sandbox().node.obstacle()
 )
 try:
     for name in arguments.suites or SUITES:

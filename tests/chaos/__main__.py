@@ -21,16 +21,19 @@ OWNED = ("services", "secrets", "jobs", "pods")
 OUTAGE_SECONDS = 120
 
 
-def inflict(faults, struck, enough):
-    """Every kind in each round, in a shuffled order. Their effects overlap."""
+def inflict(faults, load, struck, enough):
+    """Every kind in each round, in a shuffled order. Up to eight jobs finish between two faults."""
     while not enough.is_set():
         for name, fault in faults.random.sample(list(faults.all().items()), len(faults.all())):
-            if enough.wait(faults.random.uniform(3, 9)):
+            goal, latest = load.jobs_done() + faults.random.randint(0, 8), time.monotonic() + 60
+            while not enough.wait(0.5) and load.jobs_done() < goal and time.monotonic() < latest:
+                pass
+            if enough.is_set():
                 return
             with suppress(RefusedError, SandboxError):  # An earlier fault is in the way of this one.
                 if fault() is not False:
                     struck[name] += 1
-                    say(f"{time.strftime('%X')} {name}")
+                    say(f"{time.strftime('%X')} {name}, after {load.jobs_done()} jobs")
 
 
 def leftovers(cluster):
@@ -41,7 +44,7 @@ def storm(cluster, arguments):
     load, struck, enough = Load(cluster, random.Random(arguments.seed)), Counter(), threading.Event()
     with behind_proxy(cluster) as order:
         faults = Faults(cluster, order, random.Random(arguments.seed))
-        striking = threading.Thread(target=inflict, args=(faults, struck, enough))
+        striking = threading.Thread(target=inflict, args=(faults, load, struck, enough))
         striking.start()
         try:
             while load.live or not enough.is_set():

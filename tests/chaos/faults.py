@@ -5,6 +5,7 @@ import time
 from contextlib import contextmanager
 
 from kit.fault_proxy import fault_proxy
+from kit.outage import answers
 from sandbox.local import NODE
 from sandbox.shell import wait_for
 
@@ -67,7 +68,9 @@ class Faults:
     def kill_api_server(self):
         with self.node.without("apiserver"):
             time.sleep(self.random.uniform(0, 5))
-        time.sleep(6)
+        wait_for(lambda: answers(self.cluster), "the API server")
+        for program in ("scheduler", "controllers"):  # Or they would back off for up to a minute, and no job would run.
+            self.node.crash(program)
 
     def stall(self):
         kind = self.random.choice(["pods", "jobs", "trainingjobs", "gpunodes", "gpuleaks", ""])

@@ -24,7 +24,7 @@ HELPERS = "gpufence.host.nvml_helper"
 
 def answers(cluster):
     with suppress(RefusedError):
-        return cluster.list("namespaces")
+        return cluster.text("GET", "/readyz") == "ok"
     return False
 
 

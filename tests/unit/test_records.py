@@ -8,9 +8,10 @@ from gpufence.api.gpuleak import LeakProcess
 from gpufence.api.terms import Action
 from gpufence.sidecar.report import Reporter
 from gpufence.verify.causes import likely_cause
-from gpufence.verify.records import Report, merge, write_up
+from gpufence.verify.records import RECORDS_PER_NAMESPACE, Report, expired, merge, write_up
 
 from kit.manifests import container, env, pod
+from kit.story import at
 
 CARD = "GPU-e41c07d2-51a7-4000-8000-000000000000"
 NOON = datetime(2026, 1, 1, 12, tzinfo=UTC)
@@ -67,3 +68,9 @@ def test_the_sidecars_report_fits_its_termination_message_and_only_grows_weighti
     text = (tmp_path / "second").read_text()
     assert len(text) < 1000
     assert Report.model_validate_json(text).action is Action.KILLED
+
+
+def test_records_expire_by_age_and_beyond_their_namespaces_share():
+    seen = {("busy", str(n)): at(100 + n) for n in range(RECORDS_PER_NAMESPACE + 2)}
+    seen |= {("quiet", "old"): at(0), ("quiet", "recent"): at(50)}
+    assert sorted(expired(seen, cutoff=at(10))) == [("busy", "0"), ("busy", "1"), ("quiet", "old")]

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import TypeVar
@@ -87,23 +88,21 @@ class LogReader:
                 await asyncio.gather(*map(one, pods[at : at + AT_ONCE]))
         return found
 
-    async def _tail(self, namespace: str, pod: WorkerPod, **query: str) -> tuple[bytes, int]:
-        """The end of the answer, and its whole length."""
+    async def _tail(self, namespace: str, pod: WorkerPod, **query: str) -> bytes:
         path, tail, length = f"{kinds.PODS.path(namespace, pod.name)}/log", bytearray(), 0
-        async for chunk in self._api.stream(path, TIMEOUT, container=pod.trainer, **query):
-            tail += chunk
-            length += len(chunk)
-            del tail[:-TAIL_BYTES]
-        return bytes(tail), length
+        async with aclosing(self._api.stream(path, TIMEOUT, container=pod.trainer, **query)) as chunks:
+            async for chunk in chunks:
+                tail += chunk
+                del tail[:-TAIL_BYTES]
+                if (length := length + len(chunk)) >= READ_LIMIT:
+                    raise ValueError("its last lines are too long to reach the end")
+        return bytes(tail)
 
     async def _match(self, namespace: str, pod: WorkerPod) -> Match | None:
-        tail, length = await self._tail(namespace, pod, tailLines=str(TAIL_LINES), limitBytes=str(READ_LIMIT))
-        if length >= READ_LIMIT:
-            raise ValueError("its last lines are too long to reach the end")
-        return match_tail(tail)
+        return match_tail(await self._tail(namespace, pod, tailLines=str(TAIL_LINES), limitBytes=str(READ_LIMIT)))
 
     async def _last_line(self, namespace: str, pod: WorkerPod) -> datetime | None:
-        line, _ = await self._tail(namespace, pod, tailLines="1", timestamps="true", limitBytes="64")
+        line = await self._tail(namespace, pod, tailLines="1", timestamps="true", limitBytes="64")
         try:
             return datetime.fromisoformat(line.partition(b" ")[0].decode()) if line else None
         except ValueError:
