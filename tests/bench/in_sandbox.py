@@ -101,7 +101,9 @@ def signal_times(exempt):
     """When each PID was sent SIGKILL, by its killer's log, on the journal's clock."""
     log = exempt.system.logs(exempt.agent_pod()["metadata"]["name"], "agent")
     asleep = time.clock_gettime(time.CLOCK_BOOTTIME) - time.monotonic()
-    by_agent = {int(pid): float(at) - asleep for pid, at in re.findall(r"SIGKILL for PID (\d+) .* uptime (\S+)", log)}
+    by_agent = {
+        int(pid): float(at) - asleep for pid, at in re.findall(r"SIGKILL for PID (\d+) .* uptime ([\d.]+)", log)
+    }
     return by_agent | {each["pid"]: each["killed"] for each in map(json.loads, exempt.logs("loop").splitlines()[1:])}
 
 

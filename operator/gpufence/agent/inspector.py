@@ -17,7 +17,7 @@ from gpufence.verify.processes import Process
 from gpufence.verify.text import printable
 from gpufence.verify.verifier import Verifier
 
-PERIOD, REFRESH = 1.0, 15.0
+SETTLE, REFRESH = 0.5, 15.0
 SHOWN = ("NCCL_", "CUDA_VISIBLE_DEVICES=")
 MOST_VARIABLES, MOST_INTERFACES = 24, 32
 
@@ -37,12 +37,19 @@ class Inspector:
         self.settings: dict[str, Setting] = {}  # By pod.
         self._roster, self._verifier, self._table, self._changed = roster, verifier, table, changed
         self._processes: dict[int, Process | None] = {}
+        self._wanted = asyncio.Event()
         self._thread = ThreadPoolExecutor(1)  # Reading an environment can block for good.
+
+    def wake(self) -> None:
+        self._wanted.set()
 
     async def run(self) -> None:
         refreshed, missed = now(), set[str]()
         while True:
-            await asyncio.sleep(PERIOD)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._wanted.wait(), REFRESH)
+            await asyncio.sleep(SETTLE)
+            self._wanted.clear()
             ledger, refresh = self._roster.ledger, now() - refreshed > REFRESH
             live = [pod for uid, pod in ledger.pods.items() if ledger.is_live(uid) and pod.running]
             running = set[str]().union(*(pod.running for pod in live))

@@ -66,7 +66,7 @@ class Agent:
         self.survey = Survey(roster, verifier, self.steward, self.inspector)
         self.metrics = AgentMetrics(settings.node, verifier, self._status, self.recorder.unsent)
         roster.listeners += [self._follow_pause, enforcer.review, self.steward.follow, self.annotator.review]
-        roster.listeners += [self.checkpoint.note_change, self.publisher.wake]
+        roster.listeners += [self.checkpoint.note_change, self.inspector.wake, self.publisher.wake]
         enforcer.listeners += [roster.inventory_may_have_changed, self._gpus_changed]
 
     def _status(self) -> GPUNodeStatus:

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from gpufence.agent.inspector import Inspector
 from gpufence.agent.roster import Roster
 from gpufence.agent.steward import Steward
-from gpufence.api.gpunode import GPUNodeStatus, GpuProcess, GpuStatus, PodVerdict
+from gpufence.api.gpunode import Exposure, GPUNodeStatus, GpuProcess, GpuStatus, PodVerdict
 from gpufence.api.terms import Doubt, Verdict
 from gpufence.host import procfs
 from gpufence.verify.assignments import Ledger, given_twice
@@ -57,10 +57,12 @@ class Survey:
     def __init__(self, roster: Roster, verifier: Verifier, steward: Steward, inspector: Inspector) -> None:
         self._roster, self._verifier, self._steward, self._inspector = roster, verifier, steward, inspector
         self._verdicts: dict[str, PodVerdict] = {}
+        self._reach: dict[str, tuple[object, list[Exposure] | None]] = {}
 
     def verdicts(self, now: float, wall: datetime) -> list[PodVerdict]:
         ledger, verifier = self._roster.ledger, self._verifier
         self._verdicts = {uid: each for uid, each in self._verdicts.items() if uid in ledger.pods}
+        self._reach = {uid: each for uid, each in self._reach.items() if uid in ledger.pods}
         for uid, pod in ledger.pods.items():
             last = self._verdicts.get(uid)
             if (pod.ended and last is None) or (last and last.final and last.action == verifier.leaks.get(uid)):
@@ -86,13 +88,23 @@ class Survey:
         return sorted(detailed, key=lambda each: (each.pod, each.uid))
 
     def _with_details(self, uid: str, verdict: PodVerdict, now: float, wall: datetime) -> PodVerdict:
-        ledger, gpus, reach = self._roster.ledger, self._verifier.gpus, None
+        gpus, reach = self._verifier.gpus, None
         if (activity := self._steward.meter.activity(uid, now, wall)) and uid in self._inspector.settings:
             activity.interfaces, activity.environment = self._inspector.settings[uid]
         if not verdict.final and not self._verifier.blind and len(gpus) == self._verifier.gpu_count:
-            raw, outfits = self._roster.objects[uid], self._inspector.outfits
-            reach = exposures(raw, ledger.pods[uid], ledger.assignment(uid), gpus.values(), outfits)
-        return verdict.model_copy(update={"activity": activity, "exposures": reach})
+            reach = self._exposures(uid)
+        if (activity, reach) != (verdict.activity, verdict.exposures):
+            self._verdicts[uid] = verdict.model_copy(update={"activity": activity, "exposures": reach})
+        return self._verdicts[uid]
+
+    def _exposures(self, uid: str) -> list[Exposure] | None:
+        """Worked out again only when something that they rest on has changed."""
+        pod, gpus = self._roster.ledger.pods[uid], tuple(self._verifier.gpus.values())
+        assignment, outfits = self._roster.assignment(uid), self._inspector.outfits
+        grounds = (pod, assignment, gpus, pod.running <= outfits.keys())
+        if uid not in self._reach or self._reach[uid][0] != grounds:
+            self._reach[uid] = grounds, exposures(self._roster.objects[uid], pod, assignment, gpus, outfits)
+        return self._reach[uid][1]
 
     def gpus(self, now: float, wall: datetime) -> list[GpuStatus]:
         gpus, health = describe_gpus(self._verifier, self._roster.ledger, now), self._steward.health

@@ -5,6 +5,7 @@ import os
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 
 from gpufence.api import names
 from gpufence.verify.processes import Place, Process
@@ -72,7 +73,7 @@ def as_owner_of(folder: str) -> Iterator[None]:
 
 class ProcessTable:
     def __init__(self, locate: Callable[[str], Place]) -> None:
-        self._locate = locate
+        self._locate = lru_cache(maxsize=256)(locate)  # The same processes are asked about every second.
 
     def get(self, pid: int) -> Process | None:
         try:

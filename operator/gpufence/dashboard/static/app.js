@@ -115,15 +115,20 @@ function render() {
 }
 
 // A large cluster changes all the time. Drawing gets a bounded share of the page's time, and the reader the rest.
-let isDue = false;
+// A change in what can be trusted, as when the first load ends, does not wait its turn.
+let due = null;
 let restUntil = 0;
+let trust = "";
 
 function renderSoon() {
-  if (isDue) return;
-  isDue = true;
-  setTimeout(() => {
+  const states = Object.values(cluster.sources).map(({ state }) => state);
+  if (trust !== states.join()) {
+    clearTimeout(due);
+    [due, restUntil, trust] = [null, 0, states.join()];
+  }
+  due ??= setTimeout(() => {
     const began = performance.now();
-    isDue = false;
+    due = null;
     render();
     restUntil = performance.now() + Math.min(LONGEST_REST_MS, 10 * (performance.now() - began));
   }, restUntil - performance.now());
