@@ -80,7 +80,7 @@ def failover(plane):
     time.sleep(3)
     stop(leader)
     began = time.monotonic()
-    wait_for(lambda: "gpufence_operator_leader 1" in plane.operator_metrics(), "the standby to lead")
+    wait_for(lambda: "\ngpufence_operator_leader 1" in plane.operator_metrics(), "the standby to lead")
     return time.monotonic() - began
 
 
