@@ -104,7 +104,9 @@ class Agent:
         watches = (*self.roster.watches, self.recorder.watch)
         listed = asyncio.ensure_future(asyncio.gather(*(each.synced.wait() for each in watches)))
         while not (await asyncio.wait([listed], timeout=FIRST_LIST_WAIT))[0]:
-            if any(each.error for each in self.roster.watches) and self.checkpoint.restore():
+            # A server that answers at all may have a newer policy to tell.
+            unreachable = any(each.error for each in watches) and not any(each.synced.is_set() for each in watches)
+            if unreachable and self.checkpoint.restore():
                 listed.cancel()
                 return
 
