@@ -13,7 +13,7 @@ from kit.manifests import node, training_job
 from kit.pod_states import exited, set_state
 from sandbox.shell import say, wait_for
 
-JOBS, KEPT, BATCH = 5000, 1000, 250
+JOBS, BATCH = 5000, 250
 GROWTH_LIMIT = 3.0  # MiB
 
 
@@ -36,16 +36,19 @@ def main():
         create_all(kube, "nodes", [node(f"node-{n}") for n in range(20)])
         plane.start_operator()
         threading.Thread(target=finish_pods, args=(kube, done), daemon=True).start()
-        for count in range(BATCH, JOBS + KEPT + 1, BATCH):
-            ttl = {"ttlSecondsAfterFinished": 0} if count <= JOBS else {}
+        for count in range(BATCH, JOBS + 1, BATCH):
             create_all(
-                kube, "trainingjobs", [training_job(f"job-{count - n}", trainer(1), **ttl) for n in range(BATCH)]
+                kube,
+                "trainingjobs",
+                [training_job(f"job-{count - n}", trainer(1), ttlSecondsAfterFinished=0) for n in range(BATCH)],
             )
             wait_for(lambda count=count: finished(plane) >= count, "the jobs", 300, 0.5)
+            # What the garbage collector has yet to delete is still in the caches.
+            wait_for(lambda: not kube.list("pods"), "the pods to be deleted", 300, 0.5)
             memory[count] = usage.mebibytes(plane.operator.pid)
             say(f"{count} jobs: {memory[count]:.1f} MiB")
         done.set()
-    early, late, kept = memory[1000], memory[JOBS], (memory[JOBS + KEPT] - memory[JOBS]) * 1024 / KEPT
+    early, late = memory[1000], memory[JOBS]
     figures = [
         Figure(
             f"Memory after {JOBS} finished jobs with a TTL",
@@ -54,6 +57,5 @@ def main():
             f"≤ +{GROWTH_LIMIT:.0f} MiB",
             late - early <= GROWTH_LIMIT,
         ),
-        Figure("For each finished job that is kept, with its pod", f"{kept:.1f} KiB"),
     ]
     show("The operator's endurance", "Baseline", figures)

@@ -86,6 +86,8 @@ def test_a_driver_without_pid_translation_is_trusted_only_in_the_first_namespace
 
 @pytest.fixture
 def dra(strict, simulate, install):
+    if '"resource.k8s.io/v1"' not in strict.text("GET", "/apis"):
+        pytest.skip("DRA needs Kubernetes 1.34")
     simulate(strategy="dra")
     install(KINDS["cdi"][1])
     devices = [{"name": f"gpu-{gpu['index']}", "attributes": {"uuid": {"string": gpu["uuid"]}}} for gpu in GPUS[:2]]
