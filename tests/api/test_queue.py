@@ -89,7 +89,9 @@ def test_a_quota_admits_whole_gangs_only(yard):
         yard.submit(name, workers=4)
     yard.submit("vast", gpus=8)
     yard.bound("one")
-    assert "ResourceQuota team has 2 left" in yard.until("two", reason="WaitingForQuota")["message"]
+    yard.until("two", reason="WaitingForQuota")
+    # For a moment a pod can be counted twice: in the quota, and as one that the operator has yet to see.
+    wait_for(lambda: "ResourceQuota team has 2 left" in yard.status("two")["message"], "the message to settle")
     assert "ResourceQuota team allows 6" in yard.until("vast", reason="NeverFits")["message"]
     assert yard.workers("two") == []
     yard.complete("one")
