@@ -33,6 +33,7 @@ MEMORY_LIMIT = "GPUFENCE_GPU_MEMORY_LIMIT"  # Bytes. It is env, because the pod'
 SIDECAR_INPUT = "/etc/gpufence"
 SIDECAR_STATE = "/run/gpufence"
 
+GPU_RESOURCES = ("nvidia.com/gpu", "nvidia.com/mig-")  # How the names of NVIDIA's GPU resources begin.
 VISIBLE_DEVICES = ("CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES")
 
 

@@ -243,9 +243,7 @@ def gpu_limits(container: Json) -> Json:
     stated = mapping(resources.get("requests"), "resources.requests") | mapping(
         resources.get("limits"), "resources.limits"
     )
-    return {
-        name: count for name, count in stated.items() if str(name).startswith(("nvidia.com/gpu", "nvidia.com/mig-"))
-    }
+    return {name: count for name, count in stated.items() if str(name).startswith(names.GPU_RESOURCES)}
 
 
 def portable(metadata: Any, path: str, keys: tuple[str, ...]) -> Json:

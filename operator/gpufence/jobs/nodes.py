@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from gpufence.api import names
 from gpufence.api.terms import Json
 from gpufence.jobs.resources import Amounts, amounts
 
@@ -15,7 +16,7 @@ class Machine:
     allocatable: Amounts
 
     def offers_gpus(self) -> bool:
-        return any(n and name.startswith(("nvidia.com/gpu", "nvidia.com/mig-")) for name, n in self.allocatable.items())
+        return any(n and name.startswith(names.GPU_RESOURCES) for name, n in self.allocatable.items())
 
 
 def read_machine(node: Json) -> Machine:

@@ -51,7 +51,7 @@ def gpus_per_worker(spec: TrainingJobSpec) -> int:
     if 0 in counts.values():
         raise InvalidSpecError(f"{next(iter(counts))} is 0; a trainer needs at least one GPU")
     for other in trainer.get("resources", {}).get("limits", {}):
-        if other != resource and other.startswith(("nvidia.com/gpu", "nvidia.com/mig-")):
+        if other != resource and other.startswith(names.GPU_RESOURCES):
             raise InvalidSpecError(
                 f"{where}.limits has {other} but spec.gpus.resource is {resource}; set spec.gpus.resource to {other}"
             )
