@@ -9,9 +9,10 @@ from gpufence.cli.coverage import Fleet, Gap, gap_lines, gaps, running
 from gpufence.cli.fleet import read_fleet
 from gpufence.cli.options import Format
 from gpufence.cli.outcome import Code
-from gpufence.cli.output import count, dump, table, write
+from gpufence.cli.output import dump, table, write
 from gpufence.cluster.client import Api
 from gpufence.verify import causes
+from gpufence.verify.text import counted
 
 CAUSES = {each.name: each for each in vars(causes).values() if isinstance(each, causes.Cause)}
 NEWER = causes.Cause("", "This version of gpufence does not know that cause.", "Use the cluster's version.")
@@ -57,7 +58,7 @@ def lines(audit: Audit) -> Iterator[str]:
         yield ""
     pods = len({(each.namespace, each.pod) for each in audit.exposed})
     where = f"namespace {audit.namespace} (-A for all)" if audit.namespace else "all namespaces"
-    yield f"Inspected {count(audit.inspected, 'running pod')} in {where}; {pods} can reach GPUs they were not given."
+    yield f"Inspected {counted(audit.inspected, 'running pod')} in {where}; {pods} can reach GPUs they were not given."
     yield from gap_lines(audit.unseen)
 
 

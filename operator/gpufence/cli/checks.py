@@ -9,9 +9,10 @@ from gpufence.api.base import Model
 from gpufence.api.terms import Doubt, Json
 from gpufence.cli import coverage
 from gpufence.cli.coverage import Fleet, GpuNode
-from gpufence.cli.output import count, some
+from gpufence.cli.output import some
 from gpufence.verify.devices import translates_pids
 from gpufence.verify.occupancy import FAULTY
+from gpufence.verify.text import counted
 
 OLDEST_KUBERNETES = (1, 33)
 OPERATOR, AGENT = "gpufence-operator", "gpufence-agent"
@@ -95,7 +96,9 @@ def device_plugin(fleet: Fleet) -> Iterator[Finding]:
     elif bare := [each.name for each in fleet.nodes if not each.offered]:
         yield failed(f"no GPU is offered on {some(bare)}", fix)
     else:
-        yield ok(f"{count(sum(each.offered for each in fleet.nodes), 'device')} on {count(len(fleet.nodes), 'node')}")
+        yield ok(
+            f"{counted(sum(each.offered for each in fleet.nodes), 'device')} on {counted(len(fleet.nodes), 'node')}"
+        )
 
 
 def runtime_class(classes: list[str], agent: Json | None, fleet: Fleet) -> Iterator[Finding]:
@@ -200,7 +203,7 @@ def agents(namespace: str, daemon_set: Json | None, fleet: Fleet) -> Iterator[Fi
             yield warning(f"node {name}: GPU {gpu.index} is faulty", f"Reset or replace it. Its events: {look}")
         yield from (warning(f"node {name}: {each}", f"See who is on its GPUs: {look}") for each in report.alerts)
     if seeing := reports.keys() - {gap.node for gap in gaps}:
-        yield ok(f"NVML is read and every pod is verified on {len(seeing)} of {count(len(fleet.nodes), 'GPU node')}")
+        yield ok(f"NVML is read and every pod is verified on {len(seeing)} of {counted(len(fleet.nodes), 'GPU node')}")
 
 
 def driver_of(node: GpuNode) -> str:

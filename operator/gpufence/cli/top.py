@@ -11,10 +11,10 @@ from gpufence.cli.coverage import Fleet, Gap, gap_lines, gaps, running, within
 from gpufence.cli.fleet import read_fleet
 from gpufence.cli.options import Format
 from gpufence.cli.outcome import Code
-from gpufence.cli.output import count, dump, short, some, table, write
+from gpufence.cli.output import dump, short, some, table, write
 from gpufence.cluster.client import Api
 from gpufence.verify.occupancy import GpuState, gpu_states
-from gpufence.verify.text import size
+from gpufence.verify.text import counted, size
 
 
 class Card(GpuStatus):
@@ -69,7 +69,7 @@ def lines(top: Top) -> Iterator[str]:
         yield ""
     tally = Counter(each.state for each in top.gpus)
     states = ", ".join(f"{tally[state]} {state}" for state in GpuState if tally[state])
-    yield count(len(top.gpus), "GPU") + (f": {states}." if states else ".")
+    yield counted(len(top.gpus), "GPU") + (f": {states}." if states else ".")
     if top.leaking:
         yield f"Leaking: {some(top.leaking)}. See `gpufence leaks -A`."
     yield from gap_lines(top.unseen)

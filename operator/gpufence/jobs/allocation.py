@@ -14,6 +14,7 @@ from gpufence.api.trainingjob import Demand
 from gpufence.jobs.capacity import Capacity, Cluster, Plan, Shape, shape_of
 from gpufence.jobs.quotas import Quota, charge
 from gpufence.jobs.resources import ONE, Amounts, add, show
+from gpufence.verify.text import counted
 
 Key = tuple[str, str]
 # Behind these, a job is told only roughly where it stands, or each start would rewrite the whole queue's status.
@@ -52,10 +53,6 @@ def unbound_part(plan: Mapping[str, int], bound: Iterable[str], workers: int) ->
         if (count := min(left, planned - placed[node])) > 0:
             rest[node], left = count, left - count
     return rest
-
-
-def counted(count: int, thing: str) -> str:
-    return f"{count} {thing}{'' if count == 1 else 's'}"
 
 
 def ordinal(number: int) -> str:

@@ -3,12 +3,11 @@
 from gpufence.api.base import timestamp
 from gpufence.api.gpunode import GpuUse
 from gpufence.api.trainingjob import Diagnosis, Ending, Worker
-from gpufence.jobs.allocation import counted
 from gpufence.jobs.interfaces import complaint
 from gpufence.jobs.log_tail import Match
 from gpufence.jobs.observed import WorkerPod
 from gpufence.jobs.world import World
-from gpufence.verify.text import size
+from gpufence.verify.text import counted, size
 
 LOGS_READ = 16
 KILLED_FROM_OUTSIDE = (137, 143)

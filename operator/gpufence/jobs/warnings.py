@@ -6,12 +6,11 @@ from datetime import datetime
 from gpufence.api.gpunode import GpuUse
 from gpufence.api.trainingjob import Worker
 from gpufence.jobs import stalls
-from gpufence.jobs.allocation import counted
 from gpufence.jobs.interfaces import complaint
 from gpufence.jobs.observed import Note, WorkerPod
 from gpufence.jobs.stalls import SECOND
 from gpufence.jobs.world import World
-from gpufence.verify.text import size
+from gpufence.verify.text import counted, size
 
 STALLED, UNUSED, INTERFACE, MEMORY_LIMIT = KINDS = ("Stalled", "GPUUnused", "NCCLInterface", "GPUMemoryLimit")
 CARDS_NAMED = 4

@@ -1,4 +1,4 @@
-"""Text for people: what a pod controls made safe to show, and sizes."""
+"""Text for people: what a pod controls made safe to show, sizes and counts."""
 
 
 def printable(text: str) -> str:
@@ -8,3 +8,7 @@ def printable(text: str) -> str:
 
 def size(count: int) -> str:
     return f"{count / 2**30:.1f} GiB" if count >= 2**30 else f"{count >> 20} MiB"
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count} {thing}{'' if count == 1 else 's'}"
