@@ -107,7 +107,7 @@ def test_explain_tells_a_failure_and_a_wait_and_completion_knows_both_jobs(yard,
     assert [each["phase"] for each in told["timeline"]][-1] == "Failed"
     assert told["diagnosis"]["worker"] == 0
     assert all(each in text for each in (*status["diagnosis"]["evidence"], status["diagnosis"]["nextStep"]))
-    assert yard.status("huge")["message"] in run("explain", "huge")[1]
+    assert yard.until("huge", reason="NeverFits")["message"] in run("explain", "huge")[1]
     assert run("explain", "absent")[0] == 1
     yard.delete("gpuleaks")
 

@@ -32,8 +32,8 @@ def test_env_and_file_match_the_device_plugins_grant(cluster):
         assert [f"GPU-{card}" for card in report["cards"]] == in_bus_order
         assert [(each["localRank"], each["uuid"]) for each in report["file"]["gpus"]] == list(enumerate(in_bus_order))
         assert (report["env"]["CUDA_VISIBLE_DEVICES"], report["env"]["RANK"]) == ("0,1", str(index))
-    reasons = [each["reason"] for each in cluster.list("events", fields="involvedObject.kind=TrainingJob")]
-    assert {"Starting", "Succeeded"} <= set(reasons)
+    for reason in ("Starting", "Succeeded"):
+        assert "TrainingJob" in [each["involvedObject"]["kind"] for each in cluster.event("two", reason)]
     assert cluster.kubectl("wait", "tj/two", "--for=condition=Finished", "--timeout=5s").returncode == 0
 
 

@@ -47,9 +47,7 @@ def test_the_agent_kills_when_the_sidecar_only_gates(cluster):
     assert "activeDeadlineSeconds" not in cluster.get("pods", name)["spec"]
     assert f"aiming at {leak['gpu'][4:]}" in cluster.logs(name)
     assert "shareProcessNamespace" not in cluster.get("pods", name)["spec"]
-    (event,) = wait_for(
-        lambda: cluster.list("events", fields=f"involvedObject.name={name},reason=GPULeak"), "the Event"
-    )
+    (event,) = cluster.event(name, "GPULeak")
     assert event["message"].startswith("Killed: ")
 
 
@@ -72,9 +70,11 @@ def test_both_verifiers_leave_one_record_and_the_neighbour_untouched(cluster):
 
 
 def test_a_kill_fails_the_pod_even_behind_a_pipe_and_takes_its_other_containers(strict):
-    script = container(STRAY)["command"][-1]
-    piped = container() | {"command": ["sh", "-c", 'sleep 1; python3 -c "$0" | cat; exit 0', script]}
-    strict.create("pods", pod("piped", piped, container("time.sleep(600)", name="uploader")))
+    script = container(f"cue()\n{STRAY}")["command"][-1]
+    piped = container() | {"command": ["sh", "-c", 'python3 -uc "$0" | cat; exit 0', script]}
+    strict.create("pods", pod("piped", piped, container("print('up'); time.sleep(600)", name="uploader")))
+    strict.says("piped", "up", "uploader")
+    strict.cue("piped")
     statuses = strict.pod_until("piped", "Failed", "Succeeded")["status"]["containerStatuses"]
     assert [each["state"]["terminated"]["exitCode"] for each in statuses] == [137, 137]
 
@@ -141,6 +141,7 @@ def test_a_hostile_process_name_stays_text_and_watch_shows_the_leak(cluster):
     cluster.create("pods", pod("odd", container(rename + STRAY)))
     assert cluster.leak("odd", action="Reported")["process"]["name"] == "[red]\ufffd[2J) \ufffd x"
     cluster.enforce("Report")
+    cluster.verdict_until("odd", "Leaking")
     view = cluster.system.kubectl("exec", "ds/gpufence-agent", "--", "gpufence", "watch", "--once")
     (line,) = (each for each in view.stdout.splitlines() if "[red]" in each)
     assert f"{cluster.namespace}/odd" in line

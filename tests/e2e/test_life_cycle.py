@@ -19,19 +19,26 @@ else:
 ATTEMPT = {
     "env": [{"name": "ATTEMPT", "valueFrom": {"fieldRef": {"fieldPath": "metadata.labels['gpufence.dev/attempt']"}}}]
 }
+WAITING = "waiting for go\n"
+
+
+def crash_worker_one(cluster):
+    cluster.says(cluster.worker("gang", 0), WAITING)
+    cluster.cue(cluster.worker("gang", 1))
 
 
 def test_one_crash_restarts_the_whole_gang_under_the_same_host_names_and_keeps_the_logs(cluster):
     script = f"""
 print('attempt', os.environ['ATTEMPT'], 'on', os.uname().nodename)
 if os.environ['ATTEMPT'] == '1':
-    time.sleep(2 if os.environ['RANK'] == '1' else 600)
+    cue()
     sys.exit(3)
 {MEET}"""
     cluster.create("trainingjobs", training_job("gang", container(script, **ATTEMPT), workers=2, maxRestarts=1))
+    crash_worker_one(cluster)
     cluster.until("gang", phase="Succeeded", attempt=2, restarts=1, verdict="Clean", timeout=90)
     logs = {n: [cluster.logs(pod["metadata"]["name"]) for pod in cluster.workers("gang", n)] for n in (1, 2)}
-    assert logs[1] == ["attempt 1 on gang-0\n", "attempt 1 on gang-1\n"]
+    assert logs[1] == [f"attempt 1 on gang-{index}\n{WAITING}" for index in range(2)]
     assert logs[2] == ["attempt 2 on gang-0\nmet rank 1\n", "attempt 2 on gang-1\n"]
     cluster.delete("trainingjobs", "gang")
     wait_for(
@@ -40,11 +47,11 @@ if os.environ['ATTEMPT'] == '1':
 
 
 def test_a_crash_with_no_restart_left_fails_the_job_and_names_the_worker(cluster):
-    script = "print('up'); time.sleep(2 if os.environ['RANK'] == '1' else 600); sys.exit(3)"
-    cluster.create("trainingjobs", training_job("gang", container(script), workers=2))
+    cluster.create("trainingjobs", training_job("gang", container("cue(); sys.exit(3)"), workers=2))
+    crash_worker_one(cluster)
     status = cluster.until("gang", phase="Failed", reason="WorkerFailed")
     assert status["message"].startswith(f"worker 1 (pod {cluster.worker('gang', 1)}) exited with code 3")
-    assert cluster.all_logs("gang") == ["up\n", "up\n"]
+    assert cluster.all_logs("gang") == [WAITING, WAITING]
     assert [pod["status"]["phase"] for pod in cluster.workers("gang")] == ["Failed", "Failed"]
 
 

@@ -134,6 +134,11 @@ class Kube:
             error.add_note(f"status: {self.status(job)}\nlogs: {self.all_logs(job)}")
             raise
 
+    def event(self, about, reason):
+        """Events follow the change that they tell of."""
+        fields = f"involvedObject.name={about},reason={reason}"
+        return wait_for(lambda: self.list("events", fields=fields), f"an Event {reason} about {about}")
+
     def workers(self, job, attempt=None):
         labels = f"gpufence.dev/job={job}" + (f",gpufence.dev/attempt={attempt}" if attempt else "")
         index = "batch.kubernetes.io/job-completion-index"

@@ -39,10 +39,15 @@ def step(title):
 
 
 def wait_for(probe, what, timeout=60, interval=0.1):
-    """Return probe's first true result."""
+    """Return probe's first true result. Statuses fill in bit by bit, so a missing key or item means not yet."""
     deadline = time.monotonic() + timeout
-    while not (result := probe()):
+    while True:
+        missing = None
+        try:
+            if result := probe():
+                return result
+        except LookupError as error:
+            missing = error
         if time.monotonic() > deadline:
-            raise SandboxError(f"gave up waiting for {what} after {timeout} s")
+            raise SandboxError(f"gave up waiting for {what} after {timeout} s") from missing
         time.sleep(interval)
-    return result
