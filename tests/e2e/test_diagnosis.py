@@ -97,7 +97,7 @@ def test_a_trainer_waits_for_an_occupied_gpu_queues_again_and_only_the_admin_see
     cluster.says("squatter", "waiting for end")
     cluster.create("trainingjobs", training_job("job", container(OWNER), startTimeoutSeconds=12))
     waiting = cluster.until("job", phase="Starting", reason="GPUOccupied")
-    assert any(f"{cluster.namespace}/squatter" in each for each in cluster.gpu_node()["alerts"])
+    wait_for(lambda: f"{cluster.namespace}/squatter" in str(cluster.gpu_node()["alerts"]), "the admin to be told")
     first = cluster.worker("job")
     queued = cluster.until("job", phase="Queued", reason="GPUOccupied", restarts=0, requeues=1)
     assert "squatter" not in json.dumps([waiting, queued, cluster.get("pods", first)])
@@ -131,7 +131,7 @@ def test_stalls_waste_and_a_wrong_interface_are_told_from_slow_work(cluster, ins
     assert (warnings(cluster.status("quiet")), warnings(cluster.status("on-cpu"))) == ([], ["GPUUnused"])
     cluster.patch("trainingjobs", "hung", {"spec": {"stallTimeoutSeconds": 12}})
     assert cluster.until("hung", phase="Failed", reason="Stalled")["diagnosis"]["worker"] == 1
-    assert "Stalled" in [each["reason"] for each in cluster.list("events")]
+    cluster.event("hung", "Stalled")
 
     cluster.cue(cluster.worker("quiet"), "end")
     status = cluster.until("quiet", phase="Succeeded")
@@ -177,11 +177,19 @@ def test_a_hardware_xid_moves_the_job_for_free_and_its_own_xid_does_not(cluster,
     status = cluster.until("unlucky", phase="Queued", reason="GPUFault", restarts=0, requeues=1)
     assert [each["node"] for each in status["avoid"]] == [cluster.node_name]
     wait_for(lambda: "keeps away from" in cluster.status("unlucky")["message"], "the job to find no other node")
-    gpus = cluster.gpu_node()["gpus"]
-    assert (gpus[unlucky]["health"], gpus[unlucky]["uncorrectedEccErrors"]) == ("Faulty", 1)
-    assert (gpus[buggy]["health"], gpus[buggy]["events"][-1]["kind"]) == ("Healthy", "Application")
+
+    def both_are_shown():
+        gpus = cluster.gpu_node()["gpus"]
+        seen = [(gpus[each]["health"], gpus[each]["events"][-1]["kind"]) for each in (unlucky, buggy)]
+        return seen == [("Faulty", "Hardware"), ("Healthy", "Application")] and gpus[unlucky]["uncorrectedEccErrors"]
+
+    assert wait_for(both_are_shown, "the events") == 1
     cluster.cue(cluster.worker("buggy"), "end")
     cluster.until("buggy", phase="Failed", reason="WorkerFailed", requeues=0)
+    before = [gpu["events"] for gpu in cluster.gpu_node()["gpus"]]
+    cluster.restart_agent()
+    wait_for(both_are_shown, "the next agent to know of them")
+    assert [gpu["events"] for gpu in cluster.gpu_node()["gpus"]] == before
 
 
 def test_deepspeed_discarding_the_mask_is_named_as_the_cause(cluster):

@@ -40,7 +40,8 @@ def test_one_bad_gpu_expires_clean_verdicts_and_the_others_are_still_enforced(st
     strict.verdict_until("bystander", "Clean")
     simulate(faults={"0": fault})
     strict.verdict_until("bystander", "Unverified", reason=reason)
-    assert [gpu["health"] for gpu in strict.gpu_node()["gpus"]] == [reason] + ["Healthy"] * 7
+    health = [reason] + ["Healthy"] * 7
+    wait_for(lambda: [gpu["health"] for gpu in strict.gpu_node()["gpus"]] == health, f"the GPUs to be {health}")
     strict.cue("stray")
     strict.leak("stray", action="Killed", gpu=GPUS[6]["uuid"])
     simulate()
@@ -59,6 +60,14 @@ def test_an_nvml_crash_takes_neither_the_agent_nor_the_job(cluster, simulate):
     assert restarts(cluster) == before
 
 
+def test_a_new_agent_is_ready_only_once_it_has_reported_what_nvml_says(cluster, simulate):
+    simulate(faults={gpu["index"]: {"delay_ms": 500} for gpu in GPUS})
+    cluster.restart_agent()
+    report = cluster.gpu_node()
+    assert report["state"] != "AgentUnavailable"
+    assert any(gpu["uuid"] for gpu in report["gpus"])
+
+
 def test_the_agent_exits_when_its_devices_are_revoked_for_good(cluster, simulate):
     before = restarts(cluster)
     simulate(revoked_before_ns=time.time_ns())
@@ -73,7 +82,7 @@ def test_the_agent_exits_when_its_devices_are_revoked_for_good(cluster, simulate
 def test_a_node_label_makes_the_agent_and_the_sidecars_let_go_of_the_gpus(cluster, label, value):
     cluster.create("trainingjobs", training_job("job", container(LEAK_ON_CUE, **PRIVILEGED)))
     cluster.until("job", phase="Running", verdict="Clean")
-    assert len(cluster.on_node(HOLDERS)) == 2
+    wait_for(lambda: len(cluster.on_node(HOLDERS)) == 2, "both to verify")
     cluster.label_node({label: value})
     try:
         assert cluster.until("job", verdict="Unverified")["workers"][0]["verdictReason"] == "Paused"

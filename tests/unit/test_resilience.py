@@ -17,7 +17,7 @@ from gpufence.agent.roster import Roster
 from gpufence.api.terms import Mode
 from gpufence.cli.logging_setup import LogFormat, set_up_logging
 from gpufence.cluster import kinds, login, watch
-from gpufence.cluster.client import Api
+from gpufence.cluster.client import Api, ApiError
 from gpufence.cluster.lease import Lease
 from gpufence.cluster.session import new_session
 from gpufence.controller.logs import READ_LIMIT, LogReader
@@ -137,6 +137,30 @@ def test_a_restarted_agent_never_goes_back_to_a_kill_that_was_turned_off_nor_to_
     assert mode_after_restart() is None
     (tmp_path / "roster.json").write_text("{")
     assert mode_after_restart() is None
+
+
+@pytest.mark.parametrize(
+    ("failing", "answering", "restored"),
+    [(kinds.PODS, None, True), (None, None, False), (kinds.CONFIG_MAPS, kinds.NODES, False)],
+    ids=["no answer", "a slow answer", "one list refused"],
+)
+def test_the_checkpoint_stands_in_only_for_a_server_that_answers_nothing(
+    tmp_path, monkeypatch, failing, answering, restored
+):
+    monkeypatch.setattr(checkpoint, "FIRST_LIST_WAIT", 0.01)
+    _, saver, watches = agent_with(tmp_path)
+    watches[kinds.PODS].assume({("ns", "p"): pod("p") | {"metadata": {"namespace": "ns", "name": "p", "uid": "u"}}})
+    saver.tick()
+    roster, restorer, watches = agent_with(tmp_path)
+    if failing:
+        watches[failing].error = ApiError(0, "")
+    if answering:
+        watches[answering].assume({})
+
+    async def ends():
+        return bool((await asyncio.wait([asyncio.create_task(restorer.await_lists(roster.watches))], timeout=0.3))[0])
+
+    assert (asyncio.run(ends()), roster.knows("u")) == (restored, restored)
 
 
 def test_a_json_log_line_keeps_hostile_text_on_one_line(monkeypatch, capsys):

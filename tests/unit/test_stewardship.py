@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pytest
 
+from gpufence.api.gpunode import GpuStatus
 from gpufence.api.terms import Doubt, Hold, Mode
 from gpufence.verify import limits
 from gpufence.verify.activity import Meter
@@ -172,6 +173,28 @@ def test_only_a_hardware_event_makes_a_gpu_faulty_until_an_hour_passes_or_the_no
     assert card.obstacle() is None
     card.see({}, error=LOST)
     assert card.obstacle().hold is Hold.FAULT
+
+
+@pytest.mark.parametrize(
+    ("since", "booted", "paused", "faulty"),
+    [(5, 0, False, True), (None, 0, False, False), (5, 6, False, False), (5, 0, True, False)],
+    ids=["restart", "reset before it", "reboot", "paused meanwhile"],
+)
+def test_the_next_agent_inherits_a_gpus_events_and_its_fault_unless_it_was_reset(since, booted, paused, faulty):
+    last, health = Health(), Health()
+    for xid in (31, 79):
+        last.note(3, xid, at(5))
+    report = GpuStatus(index=3, uuid="GPU-a", health="", events=last.events[3], faulty_since=since and at(since))
+    health.note(0, 31, at(8))
+    health.inherit([report], at(booted))
+    if paused:
+        health.forgive()
+    for index, uuid in ((3, "GPU-b"), (0, "GPU-a"), (0, "GPU-a")):
+        health.identify(index, uuid)
+    assert [(each.kind, each.count) for each in health.events[0]] == [("Hardware", 1), ("Application", 2)]
+    faults = [health.fault(index, None, at(10)) for index in (0, 3)]
+    assert faults == ["Xid 79 (fallen off the bus)" if faulty else None, None]
+    assert health.fault(0, None, at(5) + timedelta(hours=1)) is None
 
 
 def test_a_restarted_agent_doubts_an_assignment_that_differs_from_the_one_it_had_bound():

@@ -52,6 +52,8 @@ spec:
                     uuid: {description: Empty if the GPU has never answered., type: string}
                     product: {description: The model., type: string}
                     health: {description: 'Healthy, Faulty after a hardware event, or why it cannot be read.', type: string}
+                    faultySince: {format: date-time, type: string, description: The time of the hardware event for which no
+                        trainer starts on it.}
                     memoryBytes: {type: integer, description: Total memory.}
                     memoryUsedBytes: {type: integer, description: Memory in use.}
                     utilizationPercent: {type: integer, description: The share of time in which a kernel ran.}
@@ -68,7 +70,7 @@ spec:
                             enum: [Hardware, Application, Other]
                             type: string
                           what: {description: Such as "Xid 79 (fallen off the bus)"., type: string}
-                          count: {default: 1, description: How often it has happened since the agent started., type: integer}
+                          count: {default: 1, description: How often it has happened., type: integer}
                         required: [at, kind, what]
                         type: object
                       type: array

@@ -1,15 +1,19 @@
 """Let an agent that restarts while the API server is down go on from what it knew."""
 
+import asyncio
 import logging
+from collections.abc import Collection
 
 from gpufence.agent.roster import Roster
 from gpufence.cluster import kinds
+from gpufence.cluster.watch import Watch
 from gpufence.host.clock import now
 from gpufence.host.state import StateFolder
 
 log = logging.getLogger(__name__)
 
 SHORTEST_INTERVAL, LONGEST_INTERVAL = 5.0, 60.0
+FIRST_LIST_WAIT = 1.0
 LIFE = 600.0  # Longer than the kubelet's longest back-off.
 
 
@@ -45,6 +49,16 @@ class Checkpoint:
         }
         self._saved_at, self._changed, self._modes = now(), False, {uid: self._mode(uid) for uid in pods}
         self._state.save("roster", {"at": self._saved_at, "objects": objects, "bound": roster.ledger.bindings()})
+
+    async def await_lists(self, watches: Collection[Watch]) -> None:
+        """Until every watch has its first list, or the checkpoint has stood in for them."""
+        listed = asyncio.ensure_future(asyncio.gather(*(each.synced.wait() for each in watches)))
+        while not (await asyncio.wait([listed], timeout=FIRST_LIST_WAIT))[0]:
+            # A server that answers at all may have a newer policy to tell.
+            unreachable = any(each.error for each in watches) and not any(each.synced.is_set() for each in watches)
+            if unreachable and self.restore():
+                listed.cancel()
+                return
 
     def restore(self) -> bool:
         for saved in self._state.load("roster"):

@@ -30,7 +30,6 @@ from gpufence.verify.processes import locate, pods_in
 from gpufence.verify.verifier import Verifier
 
 SHUTDOWN_LIMIT = 4.0
-FIRST_LIST_WAIT = 1.0
 
 
 @dataclass(frozen=True)
@@ -58,19 +57,23 @@ class Agent:
         state, table = StateFolder(settings.state), process_table()
         self.checkpoint = Checkpoint(roster, state)
         self.recorder = Recorder(api, roster, verifier, state)
-        self.publisher = Publisher(api, roster.node_object, self._status)
+        self.publisher = Publisher(api, roster.node_object, self._status, verifier.has_looked, self._inherit)
         self.enforcer = enforcer = Enforcer(roster, verifier, table, settings.period, self._found)
         self.steward = Steward(roster, enforcer, settings.tolerated_bytes, self._gpus_changed)
         self.inspector = Inspector(roster, verifier, table, self.publisher.wake)
         self.annotator = Annotator(api, roster, verifier, self.steward.readiness)
         self.survey = Survey(roster, verifier, self.steward, self.inspector)
         self.metrics = AgentMetrics(settings.node, verifier, self._status, self.recorder.unsent)
+        self._watches = (*roster.watches, self.recorder.watch)
         roster.listeners += [self._follow_pause, enforcer.review, self.steward.follow, self.annotator.review]
         roster.listeners += [self.checkpoint.note_change, self.inspector.wake, self.publisher.wake]
         enforcer.listeners += [roster.inventory_may_have_changed, self._gpus_changed]
 
     def _status(self) -> GPUNodeStatus:
         return self.survey.status(self.enforcer.sampler.driver, now(), datetime.now(UTC))
+
+    def _inherit(self, last: GPUNodeStatus) -> None:
+        self.steward.inherit(last.gpus)
 
     def _found(self, finding: Finding) -> None:
         if finding.kill_seconds is not None:
@@ -85,30 +88,25 @@ class Agent:
         self.enforcer.sampler.pause(self.roster.paused())
 
     def unready(self) -> str:
-        waiting = [each.kind.plural for each in (*self.roster.watches, self.recorder.watch) if not each.synced.is_set()]
-        return f"waiting for {', '.join(waiting)}" if waiting else ""
+        """An upgrade takes the next nodes' agents down when this one is ready, so it must be at work by then."""
+        if waiting := self.unlisted():
+            return f"waiting for {', '.join(waiting)}"
+        return "" if self.publisher.has_reported else "waiting for NVML's first answer"
+
+    def unlisted(self) -> list[str]:
+        return [each.kind.plural for each in self._watches if not each.synced.is_set()]
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self.roster.run())
             tasks.create_task(self.recorder.watch.run())
-            await self._learn_pods()  # NVML stays closed until it is known that the node is not paused.
-            self._follow_pause()
+            await self.checkpoint.await_lists(self._watches)
+            self._follow_pause()  # NVML stays closed until it is known that the node is not paused.
             self.recorder.recall()
             for part in (self.enforcer, self.steward.limiter, self.inspector, self.publisher):
                 tasks.create_task(part.run())
             tasks.create_task(self.annotator.queue.run(4))
             await self._keep_time()
-
-    async def _learn_pods(self) -> None:
-        watches = (*self.roster.watches, self.recorder.watch)
-        listed = asyncio.ensure_future(asyncio.gather(*(each.synced.wait() for each in watches)))
-        while not (await asyncio.wait([listed], timeout=FIRST_LIST_WAIT))[0]:
-            # A server that answers at all may have a newer policy to tell.
-            unreachable = any(each.error for each in watches) and not any(each.synced.is_set() for each in watches)
-            if unreachable and self.checkpoint.restore():
-                listed.cancel()
-                return
 
     async def _keep_time(self) -> None:
         """Samples expire with no event to say so."""
@@ -142,7 +140,7 @@ async def run(settings: Settings, port: int) -> None:
                 for each in (signal.SIGTERM, signal.SIGINT):
                     asyncio.get_running_loop().add_signal_handler(each, working.cancel)
                 await asyncio.wait([working])
-                if not agent.unready():
+                if not agent.unlisted():
                     await agent.finish("the agent was stopped" if working.cancelled() else "the agent is restarting")
                 writing.cancel()
                 if not working.cancelled():

@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from gpufence.api import names
-from gpufence.api.gpunode import HEARTBEAT_SECONDS, GPUNodeStatus
+from gpufence.api.gpunode import HEARTBEAT_SECONDS, GPUNode, GPUNodeStatus
 from gpufence.api.terms import Json
 from gpufence.cluster import kinds
 from gpufence.cluster.client import Api, ApiError
@@ -29,8 +29,18 @@ def gist(status: GPUNodeStatus) -> object:
 
 
 class Publisher:
-    def __init__(self, api: Api, node: Callable[[], Json | None], survey: Callable[[], GPUNodeStatus]) -> None:
-        self._api, self._node, self._survey = api, node, survey
+    def __init__(
+        self,
+        api: Api,
+        node: Callable[[], Json | None],
+        survey: Callable[[], GPUNodeStatus],
+        has_looked: Callable[[], bool],
+        inherit: Callable[[GPUNodeStatus], None],
+    ) -> None:
+        """`inherit` gets the last agent's report, before it is overwritten."""
+        self.has_reported = False  # Or tried to, once there was something to say about the GPUs.
+        self._api, self._node, self._survey, self._has_looked = api, node, survey, has_looked
+        self._inherit: Callable[[GPUNodeStatus], None] | None = inherit
         self._wanted = asyncio.Event()
         self._metadata: Json | None = None
 
@@ -42,7 +52,7 @@ class Publisher:
         written, due = None, 0.0
         while True:
             self._wanted.clear()
-            status = self._survey()
+            looked, status = self._has_looked(), self._survey()
             if gist(status) != written or loop.time() >= due:
                 try:
                     await self._write(status)
@@ -50,6 +60,7 @@ class Publisher:
                 except ApiError as error:
                     log.log(logging.DEBUG if error.code == 409 else logging.WARNING, "writing the GPUNode: %s", error)
                     self._metadata, due = None, loop.time() + (0 if error.code == 409 else 2)
+                self.has_reported |= looked
                 await asyncio.sleep(SHORTEST_INTERVAL)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._wanted.wait(), due - loop.time())
@@ -71,5 +82,12 @@ class Publisher:
             new = body | {"metadata": {"name": name, "ownerReferences": [owner]}}
             found = await self._api.find(kinds.GPU_NODES, None, name) or await self._api.create(kinds.GPU_NODES, new)
             self._metadata = found["metadata"]
+            self._take_over(found)
         update = body | {"metadata": self._metadata, "status": status.wire()}
         self._metadata = (await self._api.replace(kinds.GPU_NODES, update, "status"))["metadata"]
+
+    def _take_over(self, found: Json) -> None:
+        inherit, self._inherit = self._inherit, None
+        with suppress(ValueError, OverflowError):
+            if inherit and (last := GPUNode.model_validate(found).status):
+                inherit(last)

@@ -1,11 +1,12 @@
 """Look after the workers on their own GPUs: meter their use, hold them to their limits, and note faults."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from gpufence.agent.enforcer import Enforcer
 from gpufence.agent.limiter import Limiter
 from gpufence.agent.roster import Roster
+from gpufence.api.gpunode import GpuStatus
 from gpufence.api.terms import Json
 from gpufence.host.clock import now
 from gpufence.verify.activity import Meter
@@ -22,6 +23,11 @@ class Steward:
         self.limiter = Limiter(roster, enforcer, self.meter.excesses, changed)
         enforcer.on_samples, enforcer.sampler.on_alert = self._sampled, self._alerted
 
+    def inherit(self, gpus: list[GpuStatus]) -> None:
+        self.health.inherit(gpus, booted=datetime.now(UTC) - timedelta(seconds=now()))
+        self.follow()
+        self._sampled(list(self._verifier.samples.values()))
+
     def follow(self) -> None:
         """Call it when pods or assignments may have changed."""
         if self._roster.paused():
@@ -32,6 +38,8 @@ class Steward:
     def _sampled(self, samples: list[Sample]) -> None:
         verifier, wall = self._verifier, datetime.now(UTC)
         for index in () if verifier.blind else (sample.index for sample in samples):
+            if (gpu := verifier.gpus.get(index)) and self.health.identify(index, gpu.uuid):
+                self._changed()
             if not verifier.gpu_blindness(index, now()):
                 self.meter.observe(verifier.samples[index], list(verifier.sightings(index)), wall)
                 self.limiter.review(index)

@@ -111,8 +111,8 @@ class Survey:
         for gpu in gpus:
             gpu.events = health.events.get(gpu.index, [])
             gpu.corrected_ecc_errors, gpu.uncorrected_ecc_errors = health.ecc.get(gpu.index, (None, None))
-            if gpu.health == HEALTHY and health.fault(gpu.index, None, wall):
-                gpu.health = FAULTY
+            if event := health.hardware_event(gpu.index, wall):
+                gpu.health, gpu.faulty_since = FAULTY if gpu.health == HEALTHY else gpu.health, event.at
         return gpus
 
     def alerts(self, now: float, wall: datetime) -> list[str]:

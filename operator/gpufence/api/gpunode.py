@@ -38,7 +38,7 @@ class GpuEvent(Model):
     what: str
     """Such as "Xid 79 (fallen off the bus)"."""
     count: int = 1
-    """How often it has happened since the agent started."""
+    """How often it has happened."""
 
 
 class GpuStatus(Model):
@@ -50,6 +50,8 @@ class GpuStatus(Model):
     """The model."""
     health: str
     """Healthy, Faulty after a hardware event, or why it cannot be read."""
+    faulty_since: Time | None = None
+    """The time of the hardware event for which no trainer starts on it."""
     memory_bytes: int | None = None
     """Total memory."""
     memory_used_bytes: int | None = None

@@ -28,6 +28,9 @@ class Blindness(NamedTuple):
     detail: str = ""
 
 
+UNASKED = Blindness(Doubt.NVML_UNAVAILABLE, "NVML has not answered yet")
+
+
 class Judgement(NamedTuple):
     verdict: Verdict
     doubt: Doubt | None = None
@@ -44,7 +47,7 @@ class Case:
 
 class Verifier:
     def __init__(self) -> None:
-        self.blind: Blindness | None = Blindness(Doubt.NVML_UNAVAILABLE, "NVML has not answered yet")
+        self.blind: Blindness | None = UNASKED
         self.gpu_count = 0
         self.samples: dict[int, Sample] = {}
         self.gpus: dict[int, Gpu] = {}
@@ -193,6 +196,10 @@ class Verifier:
 
     def is_investigating(self, uid: str) -> bool:
         return uid in self._open.values()
+
+    def has_looked(self) -> bool:
+        """Whether there is a sample, or a reason why there is none."""
+        return bool(self.samples) or self.blind not in (None, UNASKED)
 
     def gpu_blindness(self, index: int, now: float) -> Blindness | None:
         if self.blind:
