@@ -7,6 +7,7 @@ import pytest
 
 from kit.control_plane import NAMESPACE, free_port, probe, stop
 from kit.fault_proxy import fault_proxy
+from kit.manifests import GPU
 from kit.pod_states import exited, set_state
 from sandbox.shell import wait_for
 
@@ -124,6 +125,19 @@ def test_a_job_deleted_during_a_break_in_the_watch_leaves_the_queue(yard, proxy)
     yard.delete("trainingjobs", "large")
     yard.submit("small", gpus=4)
     yard.bound("small")
+
+
+def test_a_gpu_node_with_no_agent_is_in_the_metrics_even_when_it_offers_nothing(yard, plane):
+    yard.add_nodes("cpu", gpus=0)
+    yard.add_nodes("labelled", gpus=0, labels={"nvidia.com/gpu.present": "true"})
+    yard.patch("nodes", "a/status", {"status": {"allocatable": {GPU: "0"}}})
+    yard.add_nodes("last")
+
+    def series():
+        return {each for each in plane.operator_metrics().splitlines() if each.startswith("gpufence_agent_up")}
+
+    wanted = {f'gpufence_agent_up{{node="{name}"}} 0.0' for name in ("a", "labelled", "last")}
+    wait_for(lambda: series() == wanted, f"the series {wanted}")
 
 
 def test_one_unreadable_job_stops_no_other(yard, plane):

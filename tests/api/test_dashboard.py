@@ -169,6 +169,30 @@ def test_a_gpu_node_that_never_had_an_agent_is_on_the_map(page, kube):
     expect_states(page, "Free")
 
 
+def test_an_agent_without_nvml_is_on_the_map_only_where_the_cluster_knows_of_gpus(page, kube):
+    labels = {"cpu": {}, "labelled": {"nvidia.com/gpu.present": "true"}}
+    for name in (*labels, "unknown"):
+        report(kube, name, state="NVMLUnavailable", driverVersion="")
+    expect(page.locator(".node h3")).to_have_text([*labels, "unknown"])
+    for name, each in labels.items():
+        kube.create("nodes", manifests.node(name, gpus=0, labels=each))
+    expect(page.locator(".node h3")).to_have_text(["labelled", "unknown"])
+
+
+def test_a_node_that_offers_its_gpus_only_by_dra_is_on_the_map(page, kube):
+    if '"resource.k8s.io/v1"' not in kube.text("GET", "/apis"):
+        pytest.skip("DRA needs Kubernetes 1.34")
+    report(kube, "blind", state="NVMLUnavailable", driverVersion="")
+    for name in ("blind", "silent"):
+        kube.create("nodes", manifests.node(name, gpus=0))
+        pool = {"name": name, "generation": 1, "resourceSliceCount": 1}
+        spec = {"driver": "gpu.nvidia.com", "nodeName": name, "pool": pool, "devices": [{"name": "gpu-0"}]}
+        kube.create("resourceslices", {"metadata": {"name": name}, "spec": spec})
+    expect(page.locator(".node")).to_have_text([re.compile("blind.*NVMLUnavailable"), re.compile("silent.*No agent")])
+    kube.delete("resourceslices")
+    expect(page.locator("main")).to_contain_text("No GPU nodes")
+
+
 def test_an_unreadable_object_is_marked_and_the_rest_is_shown(page, kube):
     report(kube, "odd", gpu(), heartbeat=YEAR_ZERO)
     submit(kube, "odd", phase="Running", verdict="Clean", notBefore=YEAR_ZERO)

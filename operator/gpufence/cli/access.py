@@ -15,9 +15,8 @@ from gpufence.api.terms import Json
 from gpufence.api.trainingjob import TrainingJob
 from gpufence.cli.outcome import Code, CommandError
 from gpufence.cluster import kinds
-from gpufence.cluster.client import Api, ApiError
-from gpufence.cluster.login import NoClusterError, Target, login
-from gpufence.cluster.session import new_session
+from gpufence.cluster.client import Api, ApiError, connect
+from gpufence.cluster.login import NoClusterError, Target
 
 NOT_INSTALLED = "this cluster does not have gpufence's CRDs; install the chart, or see `gpufence doctor`"
 
@@ -39,12 +38,11 @@ def describe(error: ApiError, server: str) -> str:
 
 @asynccontextmanager
 async def connected(target: Target) -> AsyncIterator[Api]:
-    credentials = await login(target)
-    async with new_session(credentials) as session:
+    async with connect(target) as api:
         try:
-            yield Api(session, credentials)
+            yield api
         except ApiError as error:
-            raise CommandError(describe(error, credentials.server)) from None
+            raise CommandError(describe(error, api.login.server)) from None
 
 
 def run(kubeconfig: str | None, context: str | None, command: Callable[[Api], Awaitable[Code]]) -> NoReturn:

@@ -9,20 +9,12 @@ from gpufence.api.base import Model
 from gpufence.api.gpunode import GPUNodeStatus, PodVerdict
 from gpufence.api.terms import Doubt, Json, Verdict
 from gpufence.cli.output import some
-from gpufence.verify.assignments import is_gpu
 from gpufence.verify.expiry import as_of
+from gpufence.verify.gpu_nodes import gpu_total, served_node, shows_gpus
 from gpufence.verify.occupancy import FAULTY, HEALTHY
 
 VERIFYING = "Verifying"
 NO_AGENT, NOT_INSPECTED, NO_GPU_NODES, FORBIDDEN = "NoAgent", "NotInspected", "NoGPUNodes", "Forbidden"
-# Set by the GPU Operator, by Node Feature Discovery and by the clouds, with or without a device plugin.
-HARDWARE_LABELS = (
-    "nvidia.com/gpu.present",
-    "nvidia.com/gpu.product",
-    "feature.node.kubernetes.io/pci-10de.present",
-    "feature.node.kubernetes.io/pci-0302_10de.present",
-    "cloud.google.com/gke-accelerator",
-)
 
 
 @dataclass(frozen=True)
@@ -48,28 +40,19 @@ class Gap(Model):
     detail: str = ""
 
 
-def gpu_amounts(resources: Mapping[str, str]) -> list[int]:
-    ours = (amount for name, amount in resources.items() if "nvidia" in name and is_gpu(name, ""))
-    return [int(amount) if amount.isdecimal() else 1 for amount in ours]  # 1000 is written as "1k".
-
-
 def gpu_nodes(
     nodes: Iterable[Json], slices: Iterable[Json], reports: Mapping[str, GPUNodeStatus], now: datetime
 ) -> list[GpuNode]:
-    """The agent runs on nodes with no GPU too, and finds no NVML there. Those are left out."""
     claimable: dict[str, int] = defaultdict(int)
-    for spec in (each["spec"] for each in slices):
-        if "gpu" in spec["driver"] and "nvidia" in spec["driver"] and spec.get("nodeName"):
-            claimable[spec["nodeName"]] += len(spec.get("devices") or [])
+    for each in slices:
+        if served := served_node(each):
+            claimable[served] += len(each["spec"].get("devices") or [])
     known, found = {each["metadata"]["name"]: each for each in nodes}, []
     for name in sorted(known.keys() | reports.keys()):
-        node, report = known.get(name, {}), reports.get(name)
-        labels, status = node.get("metadata", {}).get("labels", {}), node.get("status", {})
-        labelled = any(labels.get(each, "false") != "false" for each in HARDWARE_LABELS)
-        advertised = any(gpu_amounts(status.get("capacity", {}))) or name in claimable
-        if labelled or advertised or (report and (report.gpu_count or report.driver_version)):
-            offered = sum(gpu_amounts(status.get("allocatable", {}))) + claimable.get(name, 0)
-            found.append(GpuNode(name, report and as_of(report, now), offered, labels))
+        node, report = known.get(name, {"metadata": {}}), reports.get(name)
+        if shows_gpus(node) or name in claimable or (report and report.gpu_count):
+            offered = gpu_total(node.get("status", {}).get("allocatable", {})) + claimable.get(name, 0)
+            found.append(GpuNode(name, report and as_of(report, now), offered, node["metadata"].get("labels", {})))
     return found
 
 

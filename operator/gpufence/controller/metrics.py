@@ -82,10 +82,10 @@ class OperatorMetrics(Collector):
         oldest = now - min((job.queued_since for job in jobs if job.queued_since), default=now)
         yield gauge("queue_oldest_wait_seconds", "The longest wait in progress.", (), {(): oldest.total_seconds()})
 
-        offering = {name for name, machine in self._store.machines.items() if machine.offers_gpus()}
+        equipped = {name for name, machine in self._store.machines.items() if machine.has_gpus}
         up = {
             (node,): node in self._reporting
-            for node in offering | {name for (_, name), each in self._agents.items() if each["gpus"]}
+            for node in equipped | {name for (_, name), each in self._agents.items() if each["gpus"]}
         }
         yield gauge("agent_up", "1 if the GPU node's agent has reported in the last 30 seconds.", ("node",), up)
         latest: dict[tuple[str, str], float] = {}

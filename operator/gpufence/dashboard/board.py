@@ -1,6 +1,7 @@
 """The cluster as the page shows it, kept current, and what each open page has yet to be told."""
 
 import asyncio
+from collections import Counter
 from collections.abc import AsyncGenerator, Callable
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -12,6 +13,7 @@ from gpufence.cluster.client import Api, ApiError
 from gpufence.cluster.watch import OnChange, Watch, key_of
 from gpufence.dashboard import views
 from gpufence.verify.expiry import as_of
+from gpufence.verify.gpu_nodes import served_node, shows_gpus
 
 TICK = 1.0  # The page takes a few seconds without a message for a lost connection.
 SHORTEST_INTERVAL = 0.15
@@ -44,10 +46,12 @@ class Board:
         self._views: dict[tuple[str, str], Json] = {}  # By table and key.
         self._readers: set[Reader] = set()
         self._reports: dict[str, GPUNodeStatus] = {}  # Those that have yet to expire.
+        self._sliced: Counter[str] = Counter()  # Each node's ResourceSlices of GPUs.
         self._silence: ApiError | None = None
         self._watches = {
             "nodes": Watch(api, kinds.GPU_NODES, self._node_changed, trim=keep(lambda body: body.get("status"))),
-            "machines": Watch(api, kinds.NODES, self._machine_changed, trim=keep(views.offers_gpus)),
+            "machines": Watch(api, kinds.NODES, self._machine_changed, trim=keep(shows_gpus)),
+            "slices": Watch(api, kinds.RESOURCE_SLICES, self._slice_changed, trim=keep(served_node), optional=True),
             "jobs": Watch(api, kinds.TRAINING_JOBS, self._copy("jobs"), namespace=namespace, trim=keep(views.job_view)),
             "leaks": Watch(api, kinds.GPU_LEAKS, self._copy("leaks"), namespace=namespace, trim=keep(views.leak_view)),
         }
@@ -56,6 +60,9 @@ class Board:
         async with asyncio.TaskGroup() as tasks:
             for work in (*(each.run() for each in self._watches.values()), self._expire(), self._feel_pulse()):
                 tasks.create_task(work)
+            await self._watches["slices"].synced.wait()
+            for _, name in self._watches["nodes"].objects:
+                self._review(name)
 
     async def messages(self) -> AsyncGenerator[Json, None]:
         """Everything, and then what has changed. A null stands for an object that has gone."""
@@ -97,26 +104,45 @@ class Board:
         return lambda old, new: self._show(table, "/".join(key_of(new or old or {})), new and new["kept"])
 
     def _machine_changed(self, old: Json | None, new: Json | None) -> None:
-        _, name = key_of(new or old or {})
-        if self._watches["nodes"].get(name) is None:
-            self._show_unreported(name)
+        self._review(key_of(new or old or {})[1])
 
-    def _show_unreported(self, name: str) -> None:
-        """A node whose agent never started has no GPUNode, and is the least verified of all."""
-        known = self._watches["nodes"].get(name) or (self._watches["machines"].get(name) or {}).get("kept")
-        self._show(
-            "nodes", name, views.blind_node(name, Doubt.AGENT_UNAVAILABLE, views.NOT_REPORTED) if known else None
-        )
+    def _slice_changed(self, old: Json | None, new: Json | None) -> None:
+        for each, sign in ((old, -1), (new, 1)):
+            if each and each["kept"]:
+                self._sliced[each["kept"]] += sign
+                self._review(each["kept"])
 
     def _node_changed(self, old: Json | None, new: Json | None) -> None:
-        _, name = key_of(new or old or {})
+        self._show_node(key_of(new or old or {})[1])
+
+    def _status_of(self, name: str) -> Json:
+        return (self._watches["nodes"].get(name) or {}).get("kept") or {}
+
+    def _review(self, name: str) -> None:
+        """Where the agent has found no GPU, the cluster says whether there is one to worry about."""
+        if not self._status_of(name).get("gpuCount"):
+            self._show_node(name)
+
+    def _belongs(self, name: str) -> bool:
+        """A node is left off the map only when it is known to have no GPU, or when nothing at all is known of it."""
+        machine = self._watches["machines"].get(name)
+        if self._status_of(name).get("gpuCount") or self._sliced[name] or (machine and machine["kept"]):
+            return True
+        return bool(self._watches["nodes"].get(name)) and not (machine and self._watches["slices"].synced.is_set())
+
+    def _show_node(self, name: str) -> None:
         self._reports.pop(name, None)
-        if not new or not new["kept"]:
-            self._show_unreported(name)
-            return
+        if not self._belongs(name):
+            self._show("nodes", name, None)
+        elif reported := self._status_of(name):
+            self._show_report(name, reported)
+        else:
+            self._show("nodes", name, views.blind_node(name, Doubt.AGENT_UNAVAILABLE, views.NOT_REPORTED))
+
+    def _show_report(self, name: str, reported: Json) -> None:
         now = datetime.now(UTC)
         try:
-            self._reports[name] = status = views.as_heard(GPUNodeStatus.model_validate(new["kept"]), now)
+            self._reports[name] = status = views.as_heard(GPUNodeStatus.model_validate(reported), now)
             self._show("nodes", name, views.node_view(name, as_of(status, now)))
         except views.BAD_VALUE:
             self._reports.pop(name, None)

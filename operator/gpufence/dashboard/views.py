@@ -66,8 +66,3 @@ def leak_view(body: Json) -> Json:
             "fix": "Read it with kubectl.",
             "lastSeen": known["created"],
         }
-
-
-def offers_gpus(node: Json) -> bool:
-    capacity = node.get("status", {}).get("capacity", {})
-    return any(name.startswith("nvidia.com/") and amount != "0" for name, amount in capacity.items())

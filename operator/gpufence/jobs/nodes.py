@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from gpufence.api import names
 from gpufence.api.terms import Json
 from gpufence.jobs.resources import Amounts, amounts
+from gpufence.verify.gpu_nodes import shows_gpus
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,9 +14,7 @@ class Machine:
     labels: Mapping[str, str]
     taints: tuple[tuple[str, str, str], ...]  # Key, value and effect.
     allocatable: Amounts
-
-    def offers_gpus(self) -> bool:
-        return any(n and name.startswith(names.GPU_RESOURCES) for name, n in self.allocatable.items())
+    has_gpus: bool = False
 
 
 def read_machine(node: Json) -> Machine:
@@ -28,8 +26,8 @@ def read_machine(node: Json) -> Machine:
     if any(each["type"] == "Ready" and each["status"] != "True" for each in status.get("conditions", [])):
         taints.add(("node.kubernetes.io/not-ready", "", "NoSchedule"))
     hard = tuple(sorted(each for each in taints if each[2] != "PreferNoSchedule"))
-    metadata = node["metadata"]
-    return Machine(metadata["name"], metadata.get("labels", {}), hard, amounts(status.get("allocatable", {})))
+    metadata, allocatable = node["metadata"], amounts(status.get("allocatable", {}))
+    return Machine(metadata["name"], metadata.get("labels", {}), hard, allocatable, shows_gpus(node))
 
 
 def satisfies(value: str | None, requirement: Json) -> bool:
