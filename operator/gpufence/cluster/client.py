@@ -79,8 +79,9 @@ class Api:
 
     async def pages(self, path: str, **query: str) -> AsyncIterator[Json]:
         position: dict[str, str] = {}
+        query.setdefault("limit", str(PAGE))
         while True:
-            yield (page := await self.request("GET", path, None, limit=str(PAGE), **position, **query))
+            yield (page := await self.request("GET", path, None, **query, **position))
             if not page["metadata"].get("continue"):
                 return
             position = {"continue": page["metadata"]["continue"]}

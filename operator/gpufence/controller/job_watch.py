@@ -17,6 +17,7 @@ from gpufence.controller.store import Store
 
 QUIET = 1.0
 STOP_LIMIT = 3.0
+ROLL_CALL_PAGE = 25  # A parsed job takes tens of KiB, and the process keeps the memory of its largest page.
 
 
 class JobWatch:
@@ -101,7 +102,7 @@ class JobWatch:
     async def _forget_deleted(self) -> bool:
         before, present = dict(self._store.jobs), set[str]()
         try:
-            async for page in self._api.pages(self.kind.path()):
+            async for page in self._api.pages(self.kind.path(), limit=str(ROLL_CALL_PAGE)):
                 present.update(each["metadata"]["uid"] for each in page["items"])
         except ApiError:
             return False
