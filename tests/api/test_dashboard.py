@@ -22,7 +22,7 @@ from kit.browser import DASHBOARD, chromium, need_chromium, served, tab
 from kit.control_plane import DIRECT, stop
 from kit.scenery import GIB, ago, gpu, gpu_id, record_leak, report, set_status
 from sandbox.relay import Relay
-from sandbox.shell import REPO
+from sandbox.shell import REPO, wait_for
 
 MARKUP = "<img src=x><b>hi</b>"
 YEAR_ZERO = "0000-01-01T00:00:00Z"  # The API server admits it, and Python has no such date.
@@ -286,6 +286,21 @@ def test_search_namespace_and_state_narrow_the_map_from_the_keyboard(page, kube)
     expect(page.locator(".node h3")).to_have_text(["n33"])
     page.get_by_label("Search").fill("nowhere")
     expect(page.locator("main")).to_contain_text("Nothing matches")
+
+
+def test_a_large_map_has_every_chip_in_the_window_wherever_it_is_scrolled(page, kube):
+    for n in range(400):
+        report(kube, f"n{n}", *[gpu()] * (16 if n < 100 else 1))
+    expect(places := page.locator(".compact li")).to_have_count(400)
+    empty_in_window = """[...document.querySelectorAll(".compact li:empty")].filter((place) => {
+      const { top, bottom } = place.getBoundingClientRect();
+      return bottom > 0 && top < innerHeight;
+    }).length"""
+    for width, height, place in ((1440, 900, 399), (1440, 900, 200), (360, 700, 100), (3000, 2000, 0)):
+        page.set_viewport_size({"width": width, "height": height})
+        places.nth(place).scroll_into_view_if_needed()
+        expect(places.nth(place).locator(".dot").first).to_be_visible()
+        wait_for(lambda: page.evaluate(empty_in_window) == 0, f"the chips around place {place}")
 
 
 def test_it_fits_a_narrow_window_and_follows_the_theme(page, kube):

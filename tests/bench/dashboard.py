@@ -113,7 +113,10 @@ def one_visit(browser, server, kube):
     json.loads(kube.text("GET", kube.url("gpunodes")))
     listed = time.time() - began
     with tab(browser, server.url) as page:
-        drawn = look_for(page, ".chip", count=NODES)() - page.evaluate("performance.timeOrigin") / 1000
+        drawn = (
+            look_for(page, ".compact:has(.chip .dot) li", count=NODES)()
+            - page.evaluate("performance.timeOrigin") / 1000
+        )
         found, began = look_for(page, ".node", "node-777"), time.time()
         page.get_by_label("Search").fill("job-777-")
         return listed, drawn, found() - began
@@ -127,14 +130,14 @@ def large_map(trials):
             began = time.time()
             with served(*DASHBOARD, "--kubeconfig", plane.kubeconfig) as server:
                 with tab(browser, server.url) as page:
-                    cold = look_for(page, ".chip .dots:has(.dot)", count=NODES)() - began
+                    cold = look_for(page, ".tile[data-state=busy]", f"{NODES * 7:,}")() - began
                 listed, drawn, found = zip(
                     *(one_visit(browser, server, plane.kube) for _ in range(trials)), strict=True
                 )
     baseline = "to list the GPUNodes"
     figures = [
-        figure("The page is opened → 1,000 nodes are drawn", drawn, listed, baseline),
+        figure("The page is opened → the map of 1,000 nodes is drawn", drawn, listed, baseline),
         figure("A search is typed → its node is drawn", found, listed, baseline),
-        Figure("The command starts → a new tab has drawn them", ms(cold), f"{ms(median(listed))} {baseline}"),
+        Figure("The command starts → a new tab has drawn it", ms(cold), f"{ms(median(listed))} {baseline}"),
     ]
     show("The dashboard with 1,000 nodes of 8 GPUs, each reporting every 10 s", "Baseline", figures)

@@ -8,6 +8,7 @@ import { leaksPage, newestFirst } from "./leaks.js";
 import { mapPage, study } from "./map.js";
 import { nodePage } from "./node.js";
 import { byName, notice, number, tag } from "./parts.js";
+import { chipsInReach } from "./reach.js";
 
 // By the first part of the address and the number of parts after it.
 const PAGES = {
@@ -104,7 +105,10 @@ function drawConnection() {
   );
 }
 
+let reach = "";
+
 function render() {
+  reach = chipsInReach().join();
   const [name, ...parts] = route();
   const page = PAGES[name + parts.length];
   document.title = `${parts.at(-1) ?? (name === "nodes" ? "GPUs" : name)} · gpufence`;
@@ -112,6 +116,11 @@ function render() {
   drawNamespaces();
   drawConnection();
   draw("page", h("div", { key: location.hash }, page ? page(view, ...parts) : notice("No such page")));
+  requestAnimationFrame(followWindow);
+}
+
+function followWindow() {
+  if (reach !== chipsInReach().join()) render();
 }
 
 // A large cluster changes all the time. Drawing gets a bounded share of the page's time, and the reader the rest.
@@ -157,4 +166,5 @@ addEventListener("hashchange", () => {
   document.getElementById("page").focus({ preventScroll: true });
   scrollTo(0, 0);
 });
+for (const event of ["scroll", "resize"]) addEventListener(event, followWindow);
 follow(renderSoon);

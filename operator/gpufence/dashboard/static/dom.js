@@ -4,7 +4,7 @@
 const drawn = new WeakMap();
 const UNPRINTABLE = /(?![\n\t])[\p{Cc}\p{Cf}]/gu;
 
-// h("a.big", {href}, ...children). `key` identifies an item in a list, and `fill` sets the CSS variable of a bar.
+// h("a.big", {href}, ...children). `key` identifies an item in a list, and `--name` sets a CSS variable.
 export function h(selector, ...rest) {
   const [tag, ...classes] = selector.split(".");
   const given = rest[0]?.constructor === Object ? rest.shift() : {};
@@ -28,7 +28,7 @@ function flatten(children) {
 
 function setAttribute(element, name, value) {
   if (name === "onclick") element.onclick = value;
-  else if (name === "fill") element.style.setProperty("--fill", `${value ?? 0}%`);
+  else if (name.startsWith("--")) element.style.setProperty(name, value);
   else if (value === undefined) element.removeAttribute(name);
   else element.setAttribute(name, value);
 }

@@ -21,6 +21,7 @@ import {
   stateTag,
   wordTag,
 } from "./parts.js";
+import { chipsInReach } from "./reach.js";
 
 const DETAILED_NODES = 32;
 const CONCERNS = 5;
@@ -237,14 +238,16 @@ function detailed(node) {
   );
 }
 
+// A chip's place is as tall when it is empty, so that scrolling moves nothing.
+const slot = (node, chip) => h("li", { key: node.name, "--rows": Math.ceil(node.gpus.length / 8) || 1 }, chip);
+
 function compact(node) {
   const { states, urgency } = study(node);
   const worst = Object.keys(STATES)[urgency];
   const label = `${node.name}: ${[...states].map((state) => STATES[state][1]).join(", ")}`;
   const dot = (gpu) => h("span.dot", { "data-state": gpuState(gpu), title: describe(gpu) }, STATES[gpuState(gpu)][0]);
-  return h(
-    "li",
-    { key: node.name },
+  return slot(
+    node,
     h(
       "a.chip",
       { href: address("nodes", node.name), "aria-label": label },
@@ -267,6 +270,11 @@ export function mapPage(view) {
   found.sort((a, b) => study(a).urgency - study(b).urgency || (study(a).order < study(b).order ? -1 : 1));
   const shown = found.filter((node) => !view.state || study(node).states.has(view.state));
   const form = shown.length > DETAILED_NODES ? compact : detailed;
+  const [from, to] = chipsInReach();
+  const item = (node, place) => {
+    const shape = form === compact && (place < from || place >= to) ? slot : form;
+    return (study(node)[shape.name] ??= shape(node));
+  };
   const hint =
     form === compact
       ? `Trouble comes first. Open a node, or filter down to ${DETAILED_NODES}, to see who is on each GPU.`
@@ -278,13 +286,7 @@ export function mapPage(view) {
       "section",
       { key: "map" },
       h("div.caption", h("h2", counted(shown.length, "node")), small(hint)),
-      shown.length
-        ? h(
-            `ul.map.${form.name}`,
-            { key: form.name },
-            shown.map((node) => (study(node)[form.name] ??= form(node))),
-          )
-        : noMatch(),
+      shown.length ? h(`ul.map.${form.name}`, { key: form.name }, shown.map(item)) : noMatch(),
       unlisted,
     ),
   ];

@@ -68,7 +68,7 @@ export const stateTag = (state) => tag(state, ...STATES[state]);
 export const wordTag = (word) => word && tag(...(TONES[word] ?? ["unverified", "?"]), word);
 export const small = (...children) => h("div.small", ...children);
 export const verdictTag = ([verdict, reason]) => [wordTag(verdict), reason && small(reason)];
-export const bar = (percent) => h("span.bar", { fill: percent, "aria-hidden": "true" });
+export const bar = (percent) => h("span.bar", { "--fill": `${percent ?? 0}%`, "aria-hidden": "true" });
 export const jobLink = (job) => h("a", { href: address("jobs", job.namespace, job.name) }, job.name);
 export const section = (title, ...children) => h("section", { key: title }, h("h2", title), ...children);
 export const notice = (title, ...text) =>
