@@ -1,4 +1,4 @@
-# Any Linux base with Python 3.11 or newer, its venv module, glibc (which NVML needs) and sh.
+# Any Linux base with Python 3.11 or newer, its venv module, glibc (for NVML), libstdc++ (for protobuf) and sh.
 ARG BASE_IMAGE=python:3.12-slim
 FROM ${BASE_IMAGE}
 

@@ -68,6 +68,11 @@ def test_a_new_agent_is_ready_only_once_it_has_reported_what_nvml_says(cluster, 
     assert any(gpu["uuid"] for gpu in report["gpus"])
 
 
+def test_the_image_decodes_the_kubelets_answers_in_c(cluster):
+    which = "from google.protobuf.internal import api_implementation; print(api_implementation.Type())"
+    assert cluster.system.kubectl("exec", "ds/gpufence-agent", "--", "python3", "-c", which).stdout == "upb\n"
+
+
 def test_the_agent_exits_when_its_devices_are_revoked_for_good(cluster, simulate):
     before = restarts(cluster)
     simulate(revoked_before_ns=time.time_ns())

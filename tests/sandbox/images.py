@@ -8,7 +8,8 @@ from pathlib import Path
 
 from sandbox.shell import CACHE, HERE, REPO, run, step
 
-BASE = "localhost/gpufence-base:bookworm"
+BASE_PACKAGES = ("libstdc++6", "python3", "python3-venv")
+BASE = f"localhost/gpufence-base:bookworm-{hashlib.sha256(repr(BASE_PACKAGES).encode()).hexdigest()[:8]}"
 PRODUCT = "localhost/gpufence"
 WORKLOAD = "localhost/gpufence-sim:dev"
 WORKLOAD_CONTEXT = HERE / "dockerfiles/workload"
@@ -47,7 +48,7 @@ def from_debian(name, *packages):
 
 def from_dockerfile(name, context):
     if not run(*BUILDAH, "images", "--quiet", BASE, check=False):
-        from_debian(BASE, "python3", "python3-venv")
+        from_debian(BASE, *BASE_PACKAGES)
     # pip inside the build trusts the authorities, and uses the index, that this machine does.
     authorities = os.environ.get("PIP_CERT") or ssl.get_default_verify_paths().cafile
     options = ["--volume", f"{authorities}:/etc/ssl/certs/ca-certificates.crt:ro"] if authorities else []

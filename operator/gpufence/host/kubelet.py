@@ -7,6 +7,7 @@ import struct
 from collections import defaultdict
 from typing import Any
 
+from google.protobuf.internal import api_implementation
 from google.protobuf.message import DecodeError
 from grpclib.client import Channel, UnaryUnaryMethod
 from grpclib.const import Status
@@ -68,6 +69,8 @@ class Kubelet:
         self._began = 0.0
         self._reply: Reply | None = None
         self.error = ""
+        if api_implementation.Type() == "python":
+            log.warning("protobuf's C extension does not load, which delays each kill; add libstdc++ to the image")
 
     async def ask(self) -> Reply | None:
         """The answer to a call that began after this one was asked for; None if the kubelet gave none."""
