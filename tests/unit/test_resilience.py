@@ -7,6 +7,7 @@ import time
 import tracemalloc
 from dataclasses import replace
 from itertools import repeat
+from types import SimpleNamespace
 
 import pytest
 from aiohttp import web
@@ -105,7 +106,7 @@ def test_a_change_that_cannot_be_handled_stops_no_other():
 
 
 def agent_with(folder):
-    roster = Roster(None, None, Verifier(), "node", ("system", "gpufence"))
+    roster = Roster(None, SimpleNamespace(error=""), Verifier(), "node", ("system", "gpufence"))
     saver = checkpoint.Checkpoint(roster, StateFolder(folder))
     roster.listeners.append(saver.note_change)
     return roster, saver, {each.kind: each for each in roster.watches}

@@ -1,12 +1,14 @@
 """Let an agent that restarts while the API server is down go on from what it knew."""
 
 import asyncio
+import json
 import logging
 from collections.abc import Collection
 
 from gpufence.agent.roster import Roster
+from gpufence.api.terms import Json
 from gpufence.cluster import kinds
-from gpufence.cluster.watch import Watch
+from gpufence.cluster.watch import Key, Watch
 from gpufence.host.clock import now
 from gpufence.host.state import StateFolder
 
@@ -22,6 +24,7 @@ class Checkpoint:
         self._roster, self._state = roster, state
         self._saved_at, self._changed = 0.0, True
         self._modes: dict[str, str] = {}  # As saved, by pod.
+        self._rows: dict[tuple[str, Key], tuple[Json, str]] = {}  # Each object as saved, with its text.
 
     def note_change(self) -> None:
         """A change of mode is saved at once: a restart must not bring back a Kill that an admin has turned off."""
@@ -36,19 +39,24 @@ class Checkpoint:
     def _mode(self, uid: str) -> str:
         return f"{self._roster.mode(uid)} {self._roster.paused()}"
 
+    def _row(self, place: tuple[str, Key], body: Json) -> tuple[Json, str]:
+        """Only what has changed is encoded, since a kill may be waiting for this thread."""
+        saved = self._rows.get(place)
+        return saved if saved and saved[0] is body else (body, json.dumps([*place, body]))
+
     def _save(self) -> None:
         roster, pods = self._roster, self._roster.ledger.pods
         in_use = {pod.namespace for pod in pods.values()}
         objects = {
-            watch.kind.plural: [
-                [*key, body]
-                for key, body in watch.objects.items()
-                if watch.kind != kinds.NAMESPACES or key[1] in in_use
-            ]
+            (watch.kind.plural, key): body
             for watch in roster.watches
+            for key, body in watch.objects.items()
+            if watch.kind != kinds.NAMESPACES or key[1] in in_use
         }
+        self._rows = {place: self._row(place, body) for place, body in objects.items()}
         self._saved_at, self._changed, self._modes = now(), False, {uid: self._mode(uid) for uid in pods}
-        self._state.save("roster", {"at": self._saved_at, "objects": objects, "bound": roster.ledger.bindings()})
+        bound, rows = json.dumps(roster.ledger.bindings()), ",".join(text for _, text in self._rows.values())
+        self._state.save_text("roster", f'{{"at": {self._saved_at}, "bound": {bound}, "objects": [{rows}]}}')
 
     async def await_lists(self, watches: Collection[Watch]) -> None:
         """Until every watch has its first list, or the checkpoint has stood in for them."""
@@ -65,8 +73,8 @@ class Checkpoint:
             if 0 <= now() - saved["at"] < LIFE:
                 log.warning("the API server does not answer; going on with the pods and the policy last seen")
                 for watch in self._roster.watches:
-                    objects = saved["objects"][watch.kind.plural]
-                    watch.assume({(namespace, name): body for namespace, name, body in objects})
+                    own = (row for row in saved["objects"] if row[0] == watch.kind.plural)
+                    watch.assume({(namespace, name): body for _, (namespace, name), body in own})
                 ledger = self._roster.ledger
                 ledger.expected = {uid: tuple(each) for uid, each in saved["bound"].items() if uid in ledger.pods}
                 return True

@@ -55,6 +55,7 @@ class Roster:
         self._visible: bool | None = None
         self._stale = asyncio.Event()
         self._inventory: object = None
+        self._told: object = None
         here, named = f"spec.nodeName={node}", "metadata.name={}".format
         self._node = Watch(api, kinds.NODES, self._setting_changed, fields=named(node), trim=node_facts)
         self._namespaces = Watch(api, kinds.NAMESPACES, self._setting_changed, trim=labels_only)
@@ -140,7 +141,8 @@ class Roster:
             reply, facts = await self.kubelet.ask(), self._facts()
             for uid in admitted:
                 self._update(uid, reply, facts)
-            self._changed()
+            if self._outlook() != self._told:  # Most rechecks only confirm what the listeners know.
+                self._changed()
             unsettled = self.ledger.deleted or any(self.assignment(uid).doubt for uid in admitted)
             await asyncio.sleep(0.012)  # The kubelet allows all its clients 100 calls a second.
             with suppress(TimeoutError):
@@ -168,7 +170,12 @@ class Roster:
                 self._verifier.forget(uid)
         self._running &= on_gpu
 
+    def _outlook(self) -> object:
+        assignments = {uid: self.assignment(uid) for uid in self.ledger.pods}
+        return self.synced(), self.kubelet.error, self._inventory, assignments
+
     def _changed(self) -> None:
+        self._told = self._outlook()
         for listener in self.listeners:
             listener()
 

@@ -14,11 +14,14 @@ class StateFolder:
 
     def save(self, name: str, value: Any) -> None:
         """An empty value removes the file."""
+        self.save_text(name, json.dumps(value) if value else "")
+
+    def save_text(self, name: str, text: str) -> None:
         if self._path is None:
             return
         try:
-            if value:
-                (partial := self._path / ".partial").write_text(json.dumps(value))
+            if text:
+                (partial := self._path / ".partial").write_text(text)
                 partial.replace(self._path / f"{name}.json")
             else:
                 (self._path / f"{name}.json").unlink(missing_ok=True)
