@@ -45,13 +45,13 @@ def main():
             wait_for(lambda count=count: finished(plane) >= count, "the jobs", 300, 0.5)
             # What the garbage collector has yet to delete is still in the caches.
             wait_for(lambda: not kube.list("pods"), "the pods to be deleted", 300, 0.5)
-            memory[count] = usage.mebibytes(plane.operator.pid)
+            memory[count] = usage.mebibytes(plane.operator.pid, "RssAnon")  # Evicted file pages would hide growth.
             say(f"{count} jobs: {memory[count]:.1f} MiB")
         done.set()
     early, late = memory[1000], memory[JOBS]
     figures = [
         Figure(
-            f"Memory after {JOBS} finished jobs with a TTL",
+            f"Heap after {JOBS} finished jobs with a TTL",
             f"{late:.1f} MiB",
             f"{early:.1f} MiB after 1000",
             f"≤ +{GROWTH_LIMIT:.0f} MiB",
