@@ -331,14 +331,15 @@ def test_a_tenant_gets_the_jobs_and_leaks_of_one_namespace(quiet, kube, start):
     expect(page.get_by_role("status")).to_contain_text("Live")
 
 
-def test_each_kind_is_forbidden_by_itself(quiet, kube, start):
+@pytest.mark.parametrize("allowed", ["gpunodes.gpufence.dev", "gpunodes.gpufence.dev,nodes"])
+def test_each_kind_is_forbidden_by_itself(quiet, kube, start, allowed):
     run_clean_job(kube)
-    role = f"clusterrole {kube.namespace} --verb=list,watch --resource=gpunodes.gpufence.dev"
+    role = f"clusterrole {kube.namespace} --verb=list,watch --resource={allowed}"
     binding = f"clusterrolebinding {kube.namespace} --clusterrole={kube.namespace} --serviceaccount={{account}}"
     jobs = "role jobs --verb=list,watch --resource=trainingjobs.gpufence.dev"
     reader = login_with(quiet, kube, role, binding, jobs, "rolebinding jobs --role=jobs --serviceaccount={account}")
     _, page = start(reader, "-n", kube.namespace)
-    expect(go(page, "nodes")).to_contain_text("You may not list Nodes")
+    expect(go(page, "nodes")).to_contain_text("You may not list Nodes or ResourceSlices")
     expect_states(page, "Busy", "Free")
     expect(go(page, "jobs")).to_contain_text("Running")
     expect(go(page, "leaks")).to_contain_text("You may not read GPULeaks")

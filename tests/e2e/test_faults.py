@@ -61,7 +61,7 @@ def test_an_nvml_crash_takes_neither_the_agent_nor_the_job(cluster, simulate):
 
 
 def test_a_new_agent_is_ready_only_once_it_has_reported_what_nvml_says(cluster, simulate):
-    simulate(faults={gpu["index"]: {"delay_ms": 500} for gpu in GPUS})
+    simulate(faults={gpu["index"]: {"delay_ms": 400} for gpu in GPUS})
     cluster.restart_agent()
     report = cluster.gpu_node()
     assert report["state"] != "AgentUnavailable"

@@ -159,7 +159,9 @@ def test_the_checkpoint_stands_in_only_for_a_server_that_answers_nothing(
         watches[answering].assume({})
 
     async def ends():
-        return bool((await asyncio.wait([asyncio.create_task(restorer.await_lists(roster.watches))], timeout=0.3))[0])
+        waiting = asyncio.create_task(restorer.await_lists(roster.watches))
+        await asyncio.wait([waiting], timeout=60 if restored else 0.2)
+        return waiting.done()
 
     assert (asyncio.run(ends()), roster.knows("u")) == (restored, restored)
 

@@ -37,7 +37,7 @@ export function jobVerdict(job) {
 }
 
 function setSources(source) {
-  for (const table of [...TABLES, "machines"]) cluster.sources[table] = source;
+  for (const table of [...TABLES, "machines", "slices"]) cluster.sources[table] = source;
 }
 
 export function follow(changed) {

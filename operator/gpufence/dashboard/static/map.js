@@ -261,10 +261,10 @@ export function mapPage(view) {
   const blocked = obstacle("nodes");
   if (blocked) return blocked;
   const unlisted =
-    cluster.sources.machines.state === "forbidden" &&
-    small("You may not list Nodes, so one whose agent has never reported would be missing here.");
+    [cluster.sources.machines, cluster.sources.slices].some(({ state }) => state === "forbidden") &&
+    small("You may not list Nodes or ResourceSlices, so a node whose agent has never reported could be missing here.");
   if (!cluster.nodes.size) {
-    return [notice("No GPU nodes", "No node is known to have an NVIDIA GPU. Run gpufence doctor to find out why."), unlisted];
+    return [notice("No GPU nodes", "None is known to have an NVIDIA GPU. Run gpufence doctor to see why."), unlisted];
   }
   const found = all("nodes").filter((node) => view.matches(study(node).namespaces, study(node).text));
   found.sort((a, b) => study(a).urgency - study(b).urgency || (study(a).order < study(b).order ? -1 : 1));
