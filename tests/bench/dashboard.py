@@ -17,7 +17,7 @@ from kit.browser import DASHBOARD, chromium, served, tab
 from kit.control_plane import control_plane
 from kit.manifests import container, node, pod
 from kit.scenery import ago, gpu, report
-from sandbox.shell import STATE, step
+from sandbox.shell import STATE, step, wait_for
 
 TARGET = 2.0
 NODES = 1000
@@ -59,6 +59,8 @@ def one_leak(cluster, page, name, selector):
     began = float(re.search(r"began (\S+)", cluster.says(name, "began"))[1])
     cluster.delete("pods", name, grace=1)
     cluster.delete("gpuleaks")
+    # A GPU's card names only its first intruder.
+    wait_for(lambda: not any(gpu["processes"] for gpu in cluster.gpu_node()["gpus"]), "the GPU to be free")
     return [each - began for each in times]
 
 
