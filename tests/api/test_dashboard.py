@@ -20,6 +20,7 @@ from gpufence.verify import causes
 from kit import manifests
 from kit.browser import DASHBOARD, chromium, need_chromium, served, tab
 from kit.control_plane import DIRECT, stop
+from kit.needs import need_dra
 from kit.scenery import GIB, ago, gpu, gpu_id, record_leak, report, set_status
 from sandbox.relay import Relay
 from sandbox.shell import REPO, wait_for
@@ -180,8 +181,7 @@ def test_an_agent_without_nvml_is_on_the_map_only_where_the_cluster_knows_of_gpu
 
 
 def test_a_node_that_offers_its_gpus_only_by_dra_is_on_the_map(page, kube):
-    if '"resource.k8s.io/v1"' not in kube.text("GET", "/apis"):
-        pytest.skip("DRA needs Kubernetes 1.34")
+    need_dra(kube)
     report(kube, "blind", state="NVMLUnavailable", driverVersion="")
     for name in ("blind", "silent"):
         kube.create("nodes", manifests.node(name, gpus=0))

@@ -6,6 +6,7 @@ import pytest
 
 from gpusim.hardware import GPUS, LIBRARIES, MIG_RESOURCE
 from kit.manifests import PRIVILEGED, container, pod, training_job
+from kit.needs import need_dra
 from kit.scripts import LEAK, OWNER
 from sandbox.shell import wait_for
 
@@ -86,8 +87,7 @@ def test_a_driver_without_pid_translation_is_trusted_only_in_the_first_namespace
 
 @pytest.fixture
 def dra(strict, simulate, install):
-    if '"resource.k8s.io/v1"' not in strict.text("GET", "/apis"):
-        pytest.skip("DRA needs Kubernetes 1.34")
+    need_dra(strict)
     simulate(strategy="dra")
     install(KINDS["cdi"][1])
     devices = [{"name": f"gpu-{gpu['index']}", "attributes": {"uuid": {"string": gpu["uuid"]}}} for gpu in GPUS[:2]]
