@@ -2,6 +2,7 @@
 
 from gpusim.hardware import GPUS
 from kit.manifests import PRIVILEGED, RESTRICTED, container, env, pod, pod_spec, training_job
+from kit.nesting import create_with_deep_managed_fields
 from kit.scripts import FOREIGN, GRAB_ALL, LEAK, LEAK_ON_CUE, OWNER, STRAY, raw_context
 from sandbox.shell import wait_for
 
@@ -100,6 +101,16 @@ def test_each_way_to_a_foreign_gpu_is_killed_and_its_cause_named(strict):
     assert strict.leak("egl")["gpu"] == GPUS[3]["uuid"]
     assert "hunter2" not in str(strict.list("gpuleaks"))
     assert "time.sleep" not in str(strict.list("gpuleaks"))
+
+
+def test_a_pod_that_is_nested_too_deeply_for_python_is_killed_like_any_other(strict):
+    restarts = strict.agent_pod()["status"]["containerStatuses"][0]["restartCount"]
+    create_with_deep_managed_fields(strict, "pods", pod("deep", container(STRAY)))
+    try:
+        strict.leak("deep", action="Killed", cause="ImageRequestsAllGPUs")
+    finally:
+        strict.delete("pods", "deep", grace=0)  # The tests' own client cannot list it.
+    assert strict.agent_pod()["status"]["containerStatuses"][0]["restartCount"] == restarts
 
 
 def test_a_script_that_rewrites_its_mask_is_judged_by_use_alone(cluster):

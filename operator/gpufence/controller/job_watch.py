@@ -15,7 +15,8 @@ import kopf
 from gpufence.api import names
 from gpufence.controller.store import Store
 from gpufence.kube import kinds
-from gpufence.kube.auth.session import new_session
+from gpufence.kube.answers import ReadableStream
+from gpufence.kube.auth.session import close_after_watch, new_session
 from gpufence.kube.client import PAGE, WATCH_SECONDS, Api, ApiError
 from gpufence.kube.watch import SILENCE_LIMIT, Key, key_of
 
@@ -87,7 +88,7 @@ class JobWatch:
 
     async def _log_in(self, **_: Any) -> kopf.AiohttpSession:
         """Give kopf the operator's own credentials, so that it follows a token that rotates."""
-        session = new_session(self._api.login, self._overhear)
+        session = new_session(self._api.login, self._overhear, close_after_watch)
         return kopf.AiohttpSession(server=self._api.login.server, aiohttp_session=session)
 
     async def _overhear(
@@ -101,6 +102,7 @@ class JobWatch:
         except (aiohttp.ClientError, OSError) as error:
             self.error = ApiError(0, f"the API server did not answer: {error!r}")
             raise
+        response.content = cast(aiohttp.StreamReader, ReadableStream(response.content))
         self.error = None if response.ok else ApiError(response.status, f"answered {response.status}")
         if response.ok and "watch" in request.url.query:
             self._heard = time.monotonic()

@@ -16,6 +16,8 @@ from gpufence.controller.job_watch import JobWatch
 from gpufence.controller.reconciler import Reconciler
 from gpufence.controller.settings import Settings
 from gpufence.kube import kinds
+from gpufence.kube.auth.login import USUAL
+from gpufence.kube.auth.session import close_after_watch
 from gpufence.kube.client import Api, ApiError, connect
 from gpufence.kube.lease import Lease
 from gpufence.kube.metrics import gauge
@@ -147,7 +149,7 @@ class Operator(Collector):
 
 
 async def run(settings: Settings, seat: Seat) -> None:
-    async with connect() as api:
+    async with connect(USUAL, close_after_watch) as api:
         lease = Lease(api, seat.namespace, LEASE, seat.identity)
         operator = Operator(api.fenced(lease.until_held), lease, settings)
         registry = CollectorRegistry()

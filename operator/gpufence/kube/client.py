@@ -1,13 +1,13 @@
 """Make requests to the Kubernetes API, with plain JSON in and out."""
 
 import asyncio
-import json
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 
 import aiohttp
 
 from gpufence.api.terms import Json
+from gpufence.kube.answers import decode, whole_lines
 from gpufence.kube.auth.login import USUAL, Login, Target, login
 from gpufence.kube.auth.session import new_session
 from gpufence.kube.errors import ApiError, read_refusal
@@ -105,13 +105,10 @@ class Api:
         A busy server is not waited for here, because the caller must know that its cache is falling behind.
         """
         query |= {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(WATCH_SECONDS)}
-        unfinished_line = b""
         async with self._open("GET", path, None, query, WATCH_TIMEOUT, patience=0) as response:
             opened()
-            async for chunk in response.content.iter_any():
-                *lines, unfinished_line = (unfinished_line + chunk).split(b"\n")
-                for line in lines:
-                    yield decode(line)
+            async for line in whole_lines(response.content.iter_any()):
+                yield decode(line)
 
     async def get(self, kind: Kind, namespace: str | None, name: str) -> Json:
         return await self.request("GET", kind.path(namespace, name))
@@ -154,21 +151,13 @@ class Api:
                 raise
 
 
-def decode(body: bytes) -> Json:
-    try:
-        answer: Json = json.loads(body)
-    except ValueError:
-        raise ApiError(0, "the answer is not JSON; something else stands in for the API server") from None
-    return answer
-
-
 def path_of(kind: Kind, body: Json) -> str:
     return kind.path(body["metadata"].get("namespace"), body["metadata"]["name"])
 
 
 @asynccontextmanager
-async def connect(target: Target = USUAL) -> AsyncIterator[Api]:
+async def connect(target: Target = USUAL, *middlewares: aiohttp.ClientMiddlewareType) -> AsyncIterator[Api]:
     """Log in and open a connection. Raises NoClusterError if there is no usable login."""
     credentials = await login(target)
-    async with new_session(credentials) as session:
+    async with new_session(credentials, *middlewares) as session:
         yield Api(session, credentials)

@@ -21,7 +21,7 @@ FIRST_PAUSE = 0.2
 LONGEST_PAUSE = 5.0
 ABSENT_KIND_PAUSE = 300
 # What code raises when it meets an object of a shape that it did not expect.
-ODD_OBJECT = (ValueError, KeyError, TypeError, AttributeError, ArithmeticError)
+ODD_OBJECT = (ValueError, KeyError, TypeError, AttributeError, ArithmeticError, RecursionError)
 
 
 def key_of(body: Json) -> Key:

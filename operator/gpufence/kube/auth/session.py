@@ -20,3 +20,14 @@ def new_session(credentials: Login, *more: aiohttp.ClientMiddlewareType) -> aioh
     return aiohttp.ClientSession(
         connector=connector, middlewares=[*more, authorize], headers={"User-Agent": "gpufence"}, proxy=credentials.proxy
     )
+
+
+async def close_after_watch(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    """A middleware that keeps a watch's connection from being used again.
+
+    A TLS connection keeps a buffer as large as its largest backlog, up to a third of a MiB. In a busy process, every
+    connection of the pool would sooner or later carry a watch. The price is a handshake a minute for each watch.
+    """
+    if "watch" in request.url.query:
+        request.headers["Connection"] = "close"
+    return await send(request)
