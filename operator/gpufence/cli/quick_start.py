@@ -1,6 +1,6 @@
-"""Make the commands that a person waits for start quickly. Nearly all of their time goes into importing libraries.
+"""Make the operator and the commands that a person waits for start quickly. Importing libraries takes much time.
 
-These settings hold for the whole process, so they are no part of the agent, the operator or `gpufence.sdk`.
+These settings hold for the whole process, so they are no part of `gpufence.sdk`.
 """
 
 import atexit
@@ -22,10 +22,14 @@ class ClusterCommand(TyperCommand):
 
     def invoke(self, ctx: Any) -> Any:
         collect_garbage_rarely()
-        load_aiohttp_without_authorities()
-        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Or it reads every installed package's metadata.
-        build_models_when_used()
+        load_libraries_lightly()
         return super().invoke(ctx)
+
+
+def load_libraries_lightly() -> None:
+    load_aiohttp_without_authorities()
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Or it reads every installed package's metadata.
+    build_models_when_used()
 
 
 def collect_garbage_rarely() -> None:

@@ -15,7 +15,6 @@ def begin() -> None:
     a fifth of the time. It is not switched off, because a standby may wait for months.
     """
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
-    import_kopf_without_client()
 
 
 def end() -> None:

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections import Counter
 from collections.abc import Mapping
 from decimal import Decimal
 from functools import lru_cache
@@ -42,10 +41,10 @@ def amounts(quantities: Mapping[str, object]) -> Amounts:
     return {name: thousandths(str(value)) for name, value in quantities.items()}
 
 
-def stated(container: Json, side: Side) -> Counter[str]:
+def stated(container: Json, side: Side) -> Amounts:
     """Return a container's requests or limits. A limit with no request is the request too."""
     resources = container.get("resources", {})
-    return Counter(amounts(resources.get("limits", {}) | resources.get(side, {})))
+    return amounts(resources.get("limits", {}) | resources.get(side, {}))
 
 
 def pod_level(spec: Json, side: Side) -> Amounts:
@@ -58,18 +57,20 @@ def pod_total(spec: Json, side: Side) -> Amounts:
 
     Containers and sidecars add up. An ordinary init container runs only beside the sidecars that come before it.
     """
-    lasting: Counter[str] = Counter()
-    peak_at_start: Counter[str] = Counter()
+    lasting: Amounts = {}
+    peak: Amounts = {}
     for container in spec.get("initContainers", ()):
         if container.get("restartPolicy") == "Always":
-            lasting += stated(container, side)
+            add(lasting, stated(container, side))
         else:
-            peak_at_start |= lasting + stated(container, side)
+            meanwhile = stated(container, side)
+            add(meanwhile, lasting)
+            raise_to(peak, meanwhile)
     for container in spec["containers"]:
-        lasting += stated(container, side)
+        add(lasting, stated(container, side))
+    raise_to(peak, lasting)
 
-    larger_of_the_two = lasting | peak_at_start
-    total = dict(larger_of_the_two) | pod_level(spec, side)
+    total = peak | pod_level(spec, side)
     add(total, amounts(spec.get("overhead", {})))
     capped = {name: min(amount, LARGEST) for name, amount in total.items()}
     return capped | {"pods": ONE}
@@ -85,6 +86,13 @@ def add(total: Amounts, each: Mapping[str, int], times: int = 1) -> None:
     """Add `each` to `total`, in place."""
     for name, amount in each.items():
         total[name] = total.get(name, 0) + amount * times
+
+
+def raise_to(peak: Amounts, each: Mapping[str, int]) -> None:
+    """Keep the larger of each amount in `peak`, in place. Zeros are left out."""
+    for name, amount in each.items():
+        if amount > peak.get(name, 0):
+            peak[name] = amount
 
 
 def minus(total: Mapping[str, int], taken: Mapping[str, int]) -> Amounts:

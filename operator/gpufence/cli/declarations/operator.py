@@ -8,6 +8,7 @@ import typer
 
 from gpufence.cli.logging_setup import LogFormat
 from gpufence.cli.outcome import CommandError
+from gpufence.cli.quick_start import load_libraries_lightly
 from gpufence.cli.server_options import InstalledIn, LogFormatOption, Port
 
 
@@ -28,6 +29,8 @@ def operator(
     from gpufence.controller import quick_start
 
     quick_start.begin()
+    load_libraries_lightly()
+    quick_start.import_kopf_without_client()
 
     from importlib.metadata import version
 

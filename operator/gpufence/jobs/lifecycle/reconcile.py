@@ -4,7 +4,7 @@ from contextlib import suppress
 from datetime import datetime
 
 from gpufence.api.reasons.endings import Progress
-from gpufence.api.trainingjob import Attempt, Phase
+from gpufence.api.trainingjob import Attempt, Phase, TrainingJobStatus
 from gpufence.jobs.diagnosis import warnings
 from gpufence.jobs.lifecycle import (
     avoided_nodes,
@@ -29,7 +29,7 @@ from gpufence.jobs.snapshot.world import World
 
 def reconcile(world: World, now: datetime) -> Steps:
     """Return the job's next status, and the steps to take once that is stored."""
-    status = world.job.status.model_copy(deep=True)
+    status = TrainingJobStatus.model_validate(world.job.status.model_dump())  # A deep copy takes three times as long.
     steps = Steps(status, now)
 
     # 1. Take in what has happened since the last pass.

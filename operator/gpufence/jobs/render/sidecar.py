@@ -92,7 +92,7 @@ def is_guaranteed(container: Json) -> bool:
     """Return whether the container meets the rule of the Guaranteed QoS class. Raises ValueError."""
     requests = stated(container, "requests")
     limits = stated(container, "limits")
-    return all(limits[name] > 0 and limits[name] == requests[name] for name in ("cpu", "memory"))
+    return all(limits.get(name, 0) > 0 and limits[name] == requests[name] for name in ("cpu", "memory"))
 
 
 def resources(pod: Json, settings: SidecarSettings) -> Json:
