@@ -11,7 +11,7 @@ from typing import NamedTuple
 from prometheus_client import CollectorRegistry, Metric, ProcessCollector
 from prometheus_client.registry import Collector
 
-from gpufence.controller import quick_start
+from gpufence.controller import heap, quick_start
 from gpufence.controller.job_watch import JobWatch
 from gpufence.controller.reconciler import Reconciler
 from gpufence.controller.settings import Settings
@@ -115,6 +115,7 @@ class Operator(Collector):
             tasks.create_task(self._resync())
             tasks.create_task(self._notice_silent_agents())
             tasks.create_task(self._expire_records())
+            tasks.create_task(heap.keep_trimmed())
             self._ready = True
             log.info("ready, with %d TrainingJobs", len(self.reconciler.store.jobs))
 
