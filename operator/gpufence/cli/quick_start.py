@@ -27,6 +27,7 @@ class ClusterCommand(TyperCommand):
 
 
 def load_libraries_lightly() -> None:
+    """Load aiohttp and pydantic without their needless work. Call it before anything imports them, as kopf does."""
     load_aiohttp_without_authorities()
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Or it reads every installed package's metadata.
     build_models_when_used()

@@ -11,7 +11,7 @@ TRIM_PERIOD = 10
 
 
 def trim() -> None:
-    """Only glibc has this call. The image has glibc, but the operator also runs outside a cluster."""
+    """Release the heap's free pages. Without glibc, as on some machines outside a cluster, this does nothing."""
     malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
     if malloc_trim:
         malloc_trim(ctypes.c_size_t(0))

@@ -31,6 +31,7 @@ def decode(text: bytes) -> Json:
 
 
 def decode_odd(text: bytes) -> Json:
+    """Read what the quick parser refuses: deep nesting, or half a surrogate pair."""
     try:
         answer: Json = json.loads(without_depths(text))
     except ValueError:
