@@ -1,4 +1,4 @@
-"""The entry point of `gpufence` and `kubectl gpufence`."""
+"""The top level of the command line: its help and `--version`."""
 
 from typing import Annotated
 

@@ -4,7 +4,6 @@ These settings hold for the whole process, so they are no part of `gpufence.sdk`
 """
 
 import atexit
-import gc
 import importlib
 import os
 import sys
@@ -14,15 +13,23 @@ from typing import Any
 
 from typer.core import TyperCommand
 
-OBJECTS_BETWEEN_COLLECTIONS = 200_000
+from gpufence import garbage
 
 
 class ClusterCommand(TyperCommand):
     """A command that asks the cluster something and ends."""
 
     def invoke(self, ctx: Any) -> Any:
-        collect_garbage_rarely()
+        atexit.register(garbage.pass_over_present_objects)  # A process that exits needs no collection.
         load_libraries_lightly()
+        return super().invoke(ctx)
+
+
+class PlainCommand(TyperCommand):
+    """Any other command. It may run for months, so it collects garbage as usual."""
+
+    def invoke(self, ctx: Any) -> Any:
+        garbage.collect_as_usual()
         return super().invoke(ctx)
 
 
@@ -33,10 +40,15 @@ def load_libraries_lightly() -> None:
     build_models_when_used()
 
 
-def collect_garbage_rarely() -> None:
-    """Imports make many objects and no garbage, and a process that exits needs no collection at all."""
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
+def import_kopf_without_client() -> None:
+    """kopf imports the large `kubernetes` package if it can, for features that the operator does not use."""
+    if "kubernetes" in sys.modules:
+        return
+    sys.modules["kubernetes"] = None  # type: ignore[assignment]  # This makes its import fail.
+    try:
+        importlib.import_module("kopf")
+    finally:
+        del sys.modules["kubernetes"]
 
 
 def load_aiohttp_without_authorities() -> None:

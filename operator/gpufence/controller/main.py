@@ -11,7 +11,8 @@ from typing import NamedTuple
 from prometheus_client import CollectorRegistry, Metric, ProcessCollector
 from prometheus_client.registry import Collector
 
-from gpufence.controller import heap, quick_start
+from gpufence import garbage
+from gpufence.controller import heap
 from gpufence.controller.job_watch import JobWatch
 from gpufence.controller.reconciler import Reconciler
 from gpufence.controller.settings import Settings
@@ -106,7 +107,8 @@ class Operator(Collector):
                 await watch.synced.wait()
             await self.jobs.synced()
             await self.reconciler.restore()
-            quick_start.end()
+            garbage.pass_over_present_objects()
+            garbage.collect_as_usual()
 
             tasks.create_task(self.reconciler.admission.run())
             tasks.create_task(self.reconciler.queue.run(WORKERS))

@@ -14,7 +14,7 @@ from sandbox.shell import step
 
 NODES = 8
 TARGET = 4.0
-# What any command pays that uses these libraries, with the settings of `cli.quick_start`.
+# What any command pays that uses these libraries, with the settings of `garbage` and `cli.quick_start`.
 LIBRARIES_ALONE = """
 import gc, os
 gc.disable()

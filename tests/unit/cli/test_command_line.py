@@ -45,6 +45,24 @@ print(*sys.modules)
     assert [name for name in loaded if name.startswith(for_people)] == ["gpufence.cli.declarations.agent"]
 
 
+def test_a_command_that_may_run_for_months_collects_garbage_as_usual(tmp_path):
+    script = """
+import atexit, gc
+from gpufence.cli.entry import main
+usual = gc.get_threshold()
+atexit.register(lambda: print(gc.get_threshold() == usual))
+main()
+"""
+
+    def ends_with_usual_collection(*words):
+        ran = subprocess.run([sys.executable, "-c", script, *words], capture_output=True, text=True)
+        return ran.stdout.split()[-1] == "True"
+
+    missing = ("--kubeconfig", str(tmp_path / "none"))
+    assert ends_with_usual_collection("dashboard", *missing)
+    assert not ends_with_usual_collection("top", *missing)
+
+
 def test_a_foreseen_ending_is_one_line_however_deep_in_task_groups(monkeypatch):
     async def fail(*errors):
         raise ExceptionGroup("outer", [ExceptionGroup("inner", errors)])

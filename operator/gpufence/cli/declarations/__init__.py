@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import typer
 from typer.core import TyperCommand
 
-from gpufence.cli.quick_start import ClusterCommand
+from gpufence.cli.quick_start import ClusterCommand, PlainCommand
 
 
 class Declaration(NamedTuple):
-    kind: type[TyperCommand] = TyperCommand
+    kind: type[TyperCommand] = PlainCommand
     flags_come_first: bool = False  # What follows the first argument is an argument, also if it looks like a flag.
 
 

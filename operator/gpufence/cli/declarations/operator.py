@@ -6,9 +6,10 @@ from typing import Annotated
 
 import typer
 
+from gpufence import garbage
 from gpufence.cli.logging_setup import LogFormat
 from gpufence.cli.outcome import CommandError
-from gpufence.cli.quick_start import load_libraries_lightly
+from gpufence.cli.quick_start import import_kopf_without_client, load_libraries_lightly
 from gpufence.cli.server_options import InstalledIn, LogFormatOption, Port
 
 
@@ -26,11 +27,9 @@ def operator(
     log_format: LogFormatOption = LogFormat.TEXT,
 ) -> None:
     """Run the operator. The chart does this; elsewhere it uses $KUBECONFIG."""
-    from gpufence.controller import quick_start
-
-    quick_start.begin()
+    garbage.collect_rarely()  # Until the caches are filled, since no job starts during a failover.
     load_libraries_lightly()
-    quick_start.import_kopf_without_client()
+    import_kopf_without_client()
 
     from importlib.metadata import version
 
