@@ -4,6 +4,7 @@ These settings hold for the whole process, so they are no part of `gpufence.sdk`
 """
 
 import atexit
+import gc
 import importlib
 import os
 import sys
@@ -20,7 +21,7 @@ class ClusterCommand(TyperCommand):
     """A command that asks the cluster something and ends."""
 
     def invoke(self, ctx: Any) -> Any:
-        atexit.register(garbage.pass_over_present_objects)  # A process that exits needs no collection.
+        atexit.register(gc.freeze)  # A process that exits needs no collection.
         load_libraries_lightly()
         return super().invoke(ctx)
 

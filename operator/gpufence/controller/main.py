@@ -32,6 +32,7 @@ WORKERS = 16
 RESYNC_SECONDS = 300
 CHORE_PERIOD = 2
 DELETIONS_AT_ONCE = 40
+OBJECTS_OF_FIRST_LISTS = 1_000_000  # A cluster of 1,000 nodes, 10,000 pods and 2,000 jobs makes 400,000.
 LEASE = "gpufence-operator"
 
 
@@ -83,7 +84,9 @@ class Operator(Collector):
 
     async def lead(self) -> None:
         """Wait for the Lease, and then work until told to stop, or until a part fails."""
+        garbage.collect_as_usual()  # A standby may wait for months.
         await self._lease.acquire()
+        garbage.collect_rarely(OBJECTS_OF_FIRST_LISTS)  # No job starts until those are in.
         self._leading = True
         # Started first, because kopf takes the tasks begun after it for its own and cancels them when it stops.
         working = asyncio.create_task(self._work())
@@ -107,7 +110,6 @@ class Operator(Collector):
                 await watch.synced.wait()
             await self.jobs.synced()
             await self.reconciler.restore()
-            garbage.pass_over_present_objects()
             garbage.collect_as_usual()
 
             tasks.create_task(self.reconciler.admission.run())

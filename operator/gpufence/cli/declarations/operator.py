@@ -27,7 +27,7 @@ def operator(
     log_format: LogFormatOption = LogFormat.TEXT,
 ) -> None:
     """Run the operator. The chart does this; elsewhere it uses $KUBECONFIG."""
-    garbage.collect_rarely()  # Until the caches are filled, since no job starts during a failover.
+    garbage.collect_rarely()
     load_libraries_lightly()
     import_kopf_without_client()
 
