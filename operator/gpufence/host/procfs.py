@@ -16,6 +16,7 @@ NVIDIA_MAJOR = 195
 FIRST_PID_NAMESPACE = 0xEFFFFFFC  # The kernel gives the machine's own PID namespace this inode.
 ENVIRONMENT_LIMIT = 1 << 20
 LONGEST_VALUE = 512
+REMEMBERED_PLACES = 1024  # More than a node has containers, since a kill looks at every one of them.
 
 # Positions in /proc/PID/stat, counted from the field after the process's name.
 PARENT_FIELD = 1
@@ -122,7 +123,7 @@ class ProcessTable:
 
     def __init__(self, locate: Callable[[str], Place]) -> None:
         """`locate` turns the text of /proc/PID/cgroup into a place."""
-        self._locate = lru_cache(maxsize=256)(locate)  # The same processes are asked about every second.
+        self._locate = lru_cache(maxsize=REMEMBERED_PLACES)(locate)
 
     def get(self, pid: int) -> Process | None:
         try:
@@ -147,8 +148,11 @@ class ProcessTable:
         return [process for process in likely if process and process.place.pod == pod]
 
     def _seems_in(self, pod: str, pid: int) -> bool:
+        """Rule out most processes with one read. One whose first thread has exited may show no cgroup."""
+        folder = f"/proc/{pid}"
         try:
-            return self._locate(cgroups(pid)).pod == pod
+            named = self._locate(read_text(f"{folder}/cgroup")).pod
+            return named == pod if named else read_stat(folder).exiting
         except OSError:
             return False
 

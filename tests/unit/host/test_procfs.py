@@ -14,6 +14,11 @@ from sandbox.shell import wait_for
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="left out: needs /proc")
 TABLE = procfs.ProcessTable(lambda _cgroups: Place())
+FIRST_THREAD_LEAVES = """
+threading.Thread(target=time.sleep, args=[60]).start()
+print(flush=True)
+ctypes.CDLL(None).pthread_exit(0)
+"""
 
 
 @pytest.fixture
@@ -32,6 +37,10 @@ def start():
         each.communicate()
 
 
+def wait_for_first_thread(child):
+    wait_for(lambda: "zombie" in Path(f"/proc/{child.pid}/status").read_text(), "the first thread to end")
+
+
 def test_a_name_that_mimics_the_stat_line_does_not_confuse(start):
     child = start("open('/proc/self/comm', 'w').write(') Z 1 (')")
     assert TABLE.get(child.pid).pid == child.pid
@@ -40,11 +49,9 @@ def test_a_name_that_mimics_the_stat_line_does_not_confuse(start):
 
 def test_a_zombie_is_dead_and_a_process_whose_first_thread_left_is_not(start):
     zombie = start("print(flush=True); os._exit(0)")
-    leaderless = start(
-        "threading.Thread(target=time.sleep, args=[60]).start(); print(flush=True); ctypes.CDLL(None).pthread_exit(0)"
-    )
-    for each in (zombie, leaderless):
-        wait_for(lambda each=each: "zombie" in Path(f"/proc/{each.pid}/status").read_text(), "the first thread to end")
+    leaderless = start(FIRST_THREAD_LEAVES)
+    wait_for_first_thread(zombie)
+    wait_for_first_thread(leaderless)
     assert TABLE.get(zombie.pid) is None
     assert TABLE.get(leaderless.pid)
 
@@ -81,6 +88,18 @@ def test_a_sweep_kills_the_pods_processes_and_one_that_began_meanwhile_but_no_ot
     assert latecomers[0].wait(10) == -9
     assert spared.poll() is None
     assert neighbour.poll() is None
+
+
+def test_a_sweep_finds_a_process_whose_first_thread_has_left_the_pods_cgroup(start, monkeypatch):
+    leaderless = start(FIRST_THREAD_LEAVES)
+    wait_for_first_thread(leaderless)
+
+    def only_its_other_thread_is_in_the_pod(path):
+        return "pod" if path.startswith(f"/proc/{leaderless.pid}/task/") else ""
+
+    monkeypatch.setattr(procfs, "read_text", only_its_other_thread_is_in_the_pod)
+    signals.sweep(procfs.ProcessTable(lambda name: Place(name or None)), "pod", lambda _process: False)
+    assert leaderless.wait(10) == -9
 
 
 def test_only_the_two_variables_are_read(start):
