@@ -27,7 +27,15 @@ for trial in range({trials}):
     codes.append(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
 print('killed', codes.count(-9))
 """
-START_SOON = "import sys, time; start = time.monotonic() + 4; print(start); open(sys.argv[1], 'w').write(str(start))"
+# The file is moved into place, since an intruder that found it still empty would fail.
+START_SOON = """
+import os, pathlib, sys, time
+start = time.monotonic() + 4
+print(start)
+draft = pathlib.Path(sys.argv[1] + '.new')
+draft.write_text(str(start))
+os.replace(draft, sys.argv[1])
+"""
 SLOT = 1.0  # The seconds from one of the agent's intruders to the next.
 KILLED = 137
 KILL_IN_LOG = re.compile(r"SIGKILL for PID (\d+) .* uptime ([\d.]+)")
