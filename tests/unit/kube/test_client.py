@@ -1,5 +1,7 @@
 import asyncio
+import copy
 import ssl
+import sys
 
 from aiohttp import test_utils, web
 
@@ -25,6 +27,21 @@ def test_a_change_that_cannot_be_handled_stops_no_other():
     told = []
     cache = watch.Watch(None, kinds.PODS, lambda _old, new: told.append(new["spec"]))
     cache.assume({("ns", "odd"): {"metadata": {"uid": "1"}}, ("ns", "fine"): {"metadata": {"uid": "2"}, "spec": 2}})
+    assert told == [2]
+
+
+def test_an_object_too_deep_for_its_handler_stops_no_other():
+    deep = []
+    for _level in range(sys.getrecursionlimit()):
+        deep = [deep]
+    told = []
+    cache = watch.Watch(None, kinds.PODS, lambda _old, new: told.append(copy.deepcopy(new["spec"])))
+    cache.assume(
+        {
+            ("ns", "deep"): {"metadata": {"uid": "1"}, "spec": deep},
+            ("ns", "fine"): {"metadata": {"uid": "2"}, "spec": 2},
+        }
+    )
     assert told == [2]
 
 
