@@ -11,7 +11,7 @@ OBJECTS_OF_IMPORTS = 200_000
 
 
 def collect_rarely(objects_between: int = OBJECTS_OF_IMPORTS) -> None:
-    """The collector is not switched off, because a start that waits for the cluster may take any time."""
+    """Collect only after so many new objects. It is never off, because a start may wait long for the cluster."""
     gc.set_threshold(objects_between)
 
 

@@ -1,10 +1,10 @@
 """Run the agent until it is stopped, and serve its probes and metrics meanwhile."""
 
 import asyncio
-import gc
 import signal
 from contextlib import closing
 
+from gpufence import garbage
 from gpufence.agent.agent import Agent
 from gpufence.agent.settings import Settings
 from gpufence.host import priority
@@ -21,7 +21,7 @@ def always_live() -> str:
 def prepare_process() -> None:
     """Keep a kill from waiting for a CPU, or for the garbage collector to go over all the imported code."""
     priority.hasten_without_real_time(priority.BELOW_THE_POLLER)
-    gc.freeze()
+    garbage.collect_as_usual()
 
 
 async def run(settings: Settings, port: int) -> None:

@@ -148,11 +148,16 @@ class ProcessTable:
         return [process for process in likely if process and process.place.pod == pod]
 
     def _seems_in(self, pod: str, pid: int) -> bool:
-        """Rule out most processes with one read. One whose first thread has exited may show no cgroup."""
+        """Say whether the process may be in the pod, mostly from one read.
+
+        A process whose first thread has exited may show no cgroup, so it is not ruled out.
+        """
         folder = f"/proc/{pid}"
         try:
-            named = self._locate(read_text(f"{folder}/cgroup")).pod
-            return named == pod if named else read_stat(folder).exiting
+            its_pod = self._locate(read_text(f"{folder}/cgroup")).pod
+            if its_pod:
+                return its_pod == pod
+            return read_stat(folder).exiting
         except OSError:
             return False
 
